@@ -1,0 +1,1 @@
+//! Settings as users store them, and presets for known arrays.

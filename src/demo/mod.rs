@@ -1,0 +1,1 @@
+//! The demo: built-in voices in a simulated room.

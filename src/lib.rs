@@ -1,0 +1,18 @@
+//! Separates the voices that a microphone array hears, live.
+//!
+//! Start with [`separator`]. Modules depend one way:
+//!
+//! ```text
+//! cli -> web, demo -> live, files, config, room -> separator -> ica -> dsp
+//! ```
+
+pub mod cli;
+pub mod config;
+pub mod demo;
+pub mod dsp;
+pub mod files;
+pub mod ica;
+pub mod live;
+pub mod room;
+pub mod separator;
+pub mod web;

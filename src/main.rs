@@ -1,0 +1,3 @@
+//! The `unbabble` command.
+
+fn main() {}
