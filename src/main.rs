@@ -1,3 +1,5 @@
 //! The `unbabble` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    unbabble::cli::main()
+}

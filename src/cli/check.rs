@@ -1,0 +1,10 @@
+//! `unbabble check`.
+
+use super::Failure;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> Result<(), Failure> {
+    Err(Failure::other("`check` is not implemented yet"))
+}

@@ -1,0 +1,10 @@
+//! `unbabble ica`.
+
+use super::Failure;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> Result<(), Failure> {
+    Err(Failure::other("`ica` is not implemented yet"))
+}
