@@ -1,0 +1,140 @@
+//! The microphones of the file to separate, block by block.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::Args;
+use crate::cli::Failure;
+use crate::files::Reader;
+use crate::separator::{MICS, RATES_HZ, Settings};
+
+/// Shorter recordings hold too little to learn from.
+const MIN_SECONDS: f64 = 0.5;
+/// Blocks are shorter than the time between the learner's reports, so that none is missed.
+const BLOCKS_PER_SECOND: usize = 50;
+
+pub struct Recording {
+    path: PathBuf,
+    reader: Reader,
+    /// The channels that are microphones.
+    mics: Vec<usize>,
+    frames_read: u64,
+    progress: ProgressBar,
+}
+
+impl Recording {
+    /// Opens the input, and says how the flags want it separated.
+    pub fn open(args: &Args) -> Result<(Self, Settings), Failure> {
+        let reader = Reader::open(&args.input)?;
+        let (channels, rate_hz, flags) = (reader.channels(), reader.rate_hz(), &args.separation);
+        let mut recording = Self {
+            path: args.input.clone(),
+            reader,
+            mics: Vec::new(),
+            frames_read: 0,
+            progress: ProgressBar::hidden(),
+        };
+        if channels == 1 {
+            let why = "it is mono, and voices are told apart by comparing microphones: \
+                       record at least two, each in its own channel";
+            return Err(recording.refuse(why));
+        }
+        recording.mics = flags.mics.clone().unwrap_or((0..channels).collect());
+        for (index, mic) in recording.mics.iter().enumerate() {
+            if *mic >= channels || recording.mics[..index].contains(mic) {
+                let last = channels - 1;
+                return Err(Failure::usage(format!(
+                    "--mics takes channels from 0 to {last}, each once, not {mic}"
+                )));
+            }
+        }
+        let settings = Settings {
+            talkers: flags.talkers,
+            slots: flags.slots,
+            suppress: flags.suppress.unwrap_or(false),
+            delay_seconds: flags.delay.unwrap_or(0.0),
+            effort: flags.effort.unwrap_or_default(),
+            ..Settings::new(recording.mics.len(), rate_hz)
+        };
+        if flags.mics.is_none() && settings.mics > *MICS.end() {
+            let why = format!(
+                "it has {channels} channels: pick up to {} with --mics",
+                MICS.end()
+            );
+            return Err(recording.refuse(why));
+        }
+        if !RATES_HZ.contains(&rate_hz) {
+            return Err(recording.refuse(crate::separator::Error::Rate(rate_hz)));
+        }
+        if !args.quiet {
+            recording.progress = progress_bar(recording.reader.frames());
+        }
+        Ok((recording, settings))
+    }
+
+    /// The channels that are microphones, in the order in which blocks hold them.
+    pub fn mics(&self) -> &[usize] {
+        &self.mics
+    }
+
+    /// The next frames, until there are none.
+    pub fn next_block(&mut self) -> Result<Option<Vec<f32>>, Failure> {
+        let channels = self.reader.channels();
+        let mut block = vec![0.0; self.reader.rate_hz() as usize / BLOCKS_PER_SECOND * channels];
+        let frames = self.reader.read(&mut block)?;
+        self.frames_read += frames as u64;
+        self.progress.set_position(self.frames_read);
+        if frames > 0 {
+            let frames = block.chunks_exact(channels).take(frames);
+            let mics = frames.flat_map(|frame| self.mics.iter().map(|&mic| frame[mic]));
+            return Ok(Some(mics.collect()));
+        }
+        let seconds = self.seconds(self.frames_read);
+        if seconds < MIN_SECONDS {
+            return Err(self.refuse(format!(
+                "it is too short: {} frames last {seconds:.3} s, and learning needs {MIN_SECONDS} s at least",
+                self.frames_read
+            )));
+        }
+        Ok(None)
+    }
+
+    /// Clears the progress bar, and gives a warning if the file held less than it promised.
+    pub fn finish(self) -> Option<String> {
+        let promised = self
+            .reader
+            .frames()
+            .filter(|&frames| frames > self.frames_read)?;
+        Some(format!(
+            "{} was cut short: it holds {:.1} s of the {:.1} s in its header",
+            self.path.display(),
+            self.seconds(self.frames_read),
+            self.seconds(promised)
+        ))
+    }
+
+    fn seconds(&self, frames: u64) -> f64 {
+        frames as f64 / f64::from(self.reader.rate_hz())
+    }
+
+    fn refuse(&self, why: impl Display) -> Failure {
+        Failure::input(format!("cannot separate {}: {why}", self.path.display()))
+    }
+}
+
+/// Shown only if standard error is a terminal.
+fn progress_bar(frames: Option<u64>) -> ProgressBar {
+    let (bar, template) = match frames {
+        Some(frames) => (
+            ProgressBar::new(frames),
+            "{spinner} separating {wide_bar} {percent:>3}% {elapsed}",
+        ),
+        None => (ProgressBar::no_length(), "{spinner} separating {elapsed}"),
+    };
+    bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar.with_finish(ProgressFinish::AndClear)
+}

@@ -1,0 +1,67 @@
+//! What `separate` makes of a recording.
+
+use crate::{Folder, RATE, conversation};
+
+#[test]
+fn live_output_is_as_long_as_the_input_whatever_the_delay() {
+    let folder = Folder::with_input(1);
+    for flags in ["", "--suppress", "--delay 0.3", "--delay 2"] {
+        folder.succeeds(&format!(
+            "separate in.wav -o out.wav -f --live --slots 3 {flags}"
+        ));
+        let (output, channels) = folder.read("out.wav");
+        assert_eq!((output.len(), channels), (3 * RATE, 3));
+    }
+}
+
+#[test]
+fn mics_picks_channels_counted_from_0() {
+    let (folder, take) = (Folder::new(), conversation(4, 1));
+    let padded: Vec<f32> = take
+        .mix
+        .chunks(4)
+        .flat_map(|x| [0.5, x[0], x[1], x[2], x[3], 0.0])
+        .collect();
+    folder.write("four.wav", &take.mix, 4);
+    folder.write("six.wav", &padded, 6);
+    folder.succeeds("separate four.wav -o expected.wav --live");
+    folder.succeeds("separate six.wav -o picked.wav --live --mics 1,2,3,4");
+    assert!(folder.read("picked.wav") == folder.read("expected.wav"));
+}
+
+#[test]
+fn bad_flags_are_refused() {
+    let folder = Folder::with_input(1);
+    for (flags, reason) in [
+        ("--mics 1,2,3,4", "0 to 3"),
+        ("--mics 1,2,1", "once"),
+        ("--mics 2", "2 to 16"),
+        ("--talkers 0", "not 0"),
+        ("--live --talkers 5", "not 5"),
+        ("--live --delay -1", "not -1"),
+        ("--report out.wav", "--report"),
+    ] {
+        folder.refuses(&format!("separate in.wav -o out.wav {flags}"), 2, reason);
+    }
+}
+
+#[test]
+fn reports_are_json_lines_in_order() {
+    let folder = Folder::with_input(2);
+    let printed = folder
+        .succeeds("separate in.wav -o a.wav --live --report -")
+        .stdout;
+    folder.succeeds("separate in.wav -o b.wav --live --report lines");
+    assert_eq!(
+        std::fs::read_to_string(folder.path("lines")).unwrap(),
+        printed
+    );
+    let frame = |line| {
+        serde_json::from_str::<serde_json::Value>(line).unwrap()["frame"]
+            .as_u64()
+            .unwrap()
+    };
+    let frames: Vec<u64> = printed.lines().map(frame).collect();
+    assert!(frames.len() >= 4 && frames.is_sorted_by(|a, b| a < b));
+    assert!(frames.iter().all(|&frame| frame <= 2 * RATE as u64));
+}
