@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Installs what is missing and runs the tests. Arguments go to `cargo test`.
+# shellcheck source=scripts/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+set_up
+# The live tests start audio servers of their own, and check the unit with systemd-analyze.
+install_packages pipewire pipewire-bin wireplumber jackd2 alsa-utils systemd
+exec cargo test --locked "$@"
