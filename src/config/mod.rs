@@ -1,1 +1,7 @@
-//! Settings as users store them, and presets for known arrays.
+//! What a run is told: the presets for known arrays.
+
+mod arrays;
+mod names;
+
+pub use arrays::Array;
+pub use names::UnknownName;
