@@ -15,7 +15,7 @@ fn live_output_is_as_long_as_the_input_whatever_the_delay() {
 }
 
 #[test]
-fn mics_picks_channels_counted_from_0() {
+fn mics_and_array_pick_channels_counted_from_0() {
     let (folder, take) = (Folder::new(), conversation(4, 1));
     let padded: Vec<f32> = take
         .mix
@@ -25,8 +25,23 @@ fn mics_picks_channels_counted_from_0() {
     folder.write("four.wav", &take.mix, 4);
     folder.write("six.wav", &padded, 6);
     folder.succeeds("separate four.wav -o expected.wav --live");
-    folder.succeeds("separate six.wav -o picked.wav --live --mics 1,2,3,4");
-    assert!(folder.read("picked.wav") == folder.read("expected.wav"));
+    for input in [
+        "six.wav --mics 1,2,3,4",
+        "six.wav --array respeaker-usb",
+        "four.wav --array respeaker-usb",
+    ] {
+        folder.succeeds(&format!("separate {input} -o picked.wav -f --live"));
+        assert!(
+            folder.read("picked.wav") == folder.read("expected.wav"),
+            "{input}"
+        );
+    }
+    folder.write("two.wav", &take.mix, 2);
+    folder.refuses(
+        "separate two.wav -o out --array respeaker-usb",
+        3,
+        "firmware",
+    );
 }
 
 #[test]
@@ -35,6 +50,7 @@ fn bad_flags_are_refused() {
     for (flags, reason) in [
         ("--mics 1,2,3,4", "0 to 3"),
         ("--mics 1,2,1", "once"),
+        ("--array respeeker", "respeaker-usb"),
         ("--mics 2", "2 to 16"),
         ("--talkers 0", "not 0"),
         ("--live --talkers 5", "not 5"),

@@ -1,15 +1,16 @@
 //! The microphones of the file to separate, block by block.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Args;
 use crate::cli::Failure;
+use crate::config::Array;
 use crate::files::Reader;
-use crate::separator::{MICS, RATES_HZ, Settings};
+use crate::separator::{Error, MICS, RATES_HZ, Settings};
 
 /// Shorter recordings hold too little to learn from.
 const MIN_SECONDS: f64 = 0.5;
@@ -28,50 +29,38 @@ pub struct Recording {
 impl Recording {
     /// Opens the input, and says how the flags want it separated.
     pub fn open(args: &Args) -> Result<(Self, Settings), Failure> {
+        let flags = &args.separation;
+        let array = flags
+            .array
+            .as_deref()
+            .map(Array::named)
+            .transpose()
+            .map_err(Failure::usage)?;
         let reader = Reader::open(&args.input)?;
-        let (channels, rate_hz, flags) = (reader.channels(), reader.rate_hz(), &args.separation);
-        let mut recording = Self {
-            path: args.input.clone(),
-            reader,
-            mics: Vec::new(),
-            frames_read: 0,
-            progress: ProgressBar::hidden(),
-        };
-        if channels == 1 {
-            let why = "it is mono, and voices are told apart by comparing microphones: \
-                       record at least two, each in its own channel";
-            return Err(recording.refuse(why));
-        }
-        recording.mics = flags.mics.clone().unwrap_or((0..channels).collect());
-        for (index, mic) in recording.mics.iter().enumerate() {
-            if *mic >= channels || recording.mics[..index].contains(mic) {
-                let last = channels - 1;
-                return Err(Failure::usage(format!(
-                    "--mics takes channels from 0 to {last}, each once, not {mic}"
-                )));
-            }
-        }
+        let (channels, rate_hz) = (reader.channels(), reader.rate_hz());
+        check_shape(channels, rate_hz, array, flags.mics.is_some())
+            .map_err(|why| refuse(&args.input, why))?;
+        let (mics, positions_m) = choose_mics(channels, array, flags.mics.as_deref())?;
         let settings = Settings {
             talkers: flags.talkers,
             slots: flags.slots,
+            positions_m,
             suppress: flags.suppress.unwrap_or(false),
             delay_seconds: flags.delay.unwrap_or(0.0),
             effort: flags.effort.unwrap_or_default(),
-            ..Settings::new(recording.mics.len(), rate_hz)
+            ..Settings::new(mics.len(), rate_hz)
         };
-        if flags.mics.is_none() && settings.mics > *MICS.end() {
-            let why = format!(
-                "it has {channels} channels: pick up to {} with --mics",
-                MICS.end()
-            );
-            return Err(recording.refuse(why));
-        }
-        if !RATES_HZ.contains(&rate_hz) {
-            return Err(recording.refuse(crate::separator::Error::Rate(rate_hz)));
-        }
-        if !args.quiet {
-            recording.progress = progress_bar(recording.reader.frames());
-        }
+        let recording = Self {
+            path: args.input.clone(),
+            progress: if args.quiet {
+                ProgressBar::hidden()
+            } else {
+                progress_bar(reader.frames())
+            },
+            reader,
+            mics,
+            frames_read: 0,
+        };
         Ok((recording, settings))
     }
 
@@ -94,10 +83,13 @@ impl Recording {
         }
         let seconds = self.seconds(self.frames_read);
         if seconds < MIN_SECONDS {
-            return Err(self.refuse(format!(
-                "it is too short: {} frames last {seconds:.3} s, and learning needs {MIN_SECONDS} s at least",
-                self.frames_read
-            )));
+            return Err(refuse(
+                &self.path,
+                format!(
+                    "it is too short: {} frames last {seconds:.3} s, and learning needs {MIN_SECONDS} s at least",
+                    self.frames_read
+                ),
+            ));
         }
         Ok(None)
     }
@@ -119,10 +111,77 @@ impl Recording {
     fn seconds(&self, frames: u64) -> f64 {
         frames as f64 / f64::from(self.reader.rate_hz())
     }
+}
 
-    fn refuse(&self, why: impl Display) -> Failure {
-        Failure::input(format!("cannot separate {}: {why}", self.path.display()))
+fn refuse(path: &Path, why: impl Display) -> Failure {
+    Failure::input(format!("cannot separate {}: {why}", path.display()))
+}
+
+fn check_shape(
+    channels: usize,
+    rate_hz: u32,
+    array: Option<&Array>,
+    picked: bool,
+) -> Result<(), String> {
+    if channels == 1 {
+        let why = "it is mono, and voices are told apart by comparing microphones: \
+                   record at least two, each in its own channel";
+        return Err(why.into());
     }
+    if let Some(array) =
+        array.filter(|array| ![array.channels, array.mics.len()].contains(&channels))
+    {
+        let firmware = array
+            .firmware
+            .iter()
+            .map(|name| format!(", which takes {name}"));
+        return Err(format!(
+            "it has {channels} channels, and the {} gives {}: record them all{}",
+            array.title,
+            array.channels,
+            firmware.collect::<String>()
+        ));
+    }
+    if !picked && channels > *MICS.end() {
+        return Err(format!(
+            "it has {channels} channels: pick up to {} with --mics",
+            MICS.end()
+        ));
+    }
+    if !RATES_HZ.contains(&rate_hz) {
+        return Err(Error::Rate(rate_hz).to_string());
+    }
+    Ok(())
+}
+
+type Positions = Option<Vec<[f32; 2]>>;
+
+/// The file's channels that are microphones, and where those are if the array says.
+fn choose_mics(
+    channels: usize,
+    array: Option<&Array>,
+    picked: Option<&[usize]>,
+) -> Result<(Vec<usize>, Positions), Failure> {
+    // A file holds either the array's whole stream or its raw microphones alone.
+    let raw_only = array.filter(|array| array.channels != channels);
+    let mics = match (picked, array) {
+        (Some(picked), _) => picked.to_vec(),
+        (None, Some(array)) if raw_only.is_none() => array.mics.clone(),
+        (None, _) => (0..channels).collect(),
+    };
+    for (index, mic) in mics.iter().enumerate() {
+        if *mic >= channels || mics[..index].contains(mic) {
+            let last = channels - 1;
+            return Err(Failure::usage(format!(
+                "--mics takes channels from 0 to {last}, each once, not {mic}"
+            )));
+        }
+    }
+    let in_stream: Vec<_> = mics
+        .iter()
+        .map(|&mic| raw_only.map_or(mic, |array| array.mics[mic]))
+        .collect();
+    Ok((mics, array.and_then(|array| array.positions_m(&in_stream))))
 }
 
 /// Shown only if standard error is a terminal.
