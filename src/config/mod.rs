@@ -1,7 +1,13 @@
-//! What a run is told: the presets for known arrays.
+//! What a live run is told: its keys, the TOML file that holds them, and presets for known arrays.
 
 mod arrays;
+mod file;
+mod keys;
 mod names;
+mod values;
 
 pub use arrays::Array;
+pub use file::FileError;
+pub use keys::{Config, GAINS_DB, Invalid};
 pub use names::UnknownName;
+pub use values::{Endpoint, Listen, LogFormat, LogLevel, PcmFormat};

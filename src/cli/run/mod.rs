@@ -1,0 +1,96 @@
+//! `unbabble run`.
+
+mod args;
+mod console;
+mod service;
+
+use std::thread;
+use std::time::Duration;
+
+pub use args::Args;
+use console::Console;
+use service::Service;
+
+use super::{Exit, Failure};
+use crate::config::Config;
+use crate::live::{self, Dropouts, Handle, Options, Session};
+
+const STEP: Duration = Duration::from_millis(50);
+
+impl From<live::Error> for Failure {
+    fn from(error: live::Error) -> Self {
+        use live::Error::*;
+        let exit = match error {
+            Settings(_) | Config(_) | Refused(_) => Exit::Usage,
+            Read(_) | Pipe(_) => Exit::Input,
+            Write(_) => Exit::Output,
+            Unavailable(_) | Unsuitable(_) | OutputFormat(..) => Exit::Device,
+            NotRunning | Thread(_) => Exit::Other,
+        };
+        Self::new(exit, error)
+    }
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    // SAFETY: no thread has been started yet.
+    unsafe { live::devices::prepare_process() };
+    let mut service = Service::start(args.config.is_some()).map_err(Failure::other)?;
+    let config = args.config()?;
+    let mut console = Console::start(&config);
+    let handle = Handle::default();
+    serve(&config, &handle)?;
+
+    let options = Options {
+        realtime: true,
+        learner_slowdown: args.slow_learner,
+    };
+    let mut session = Session::start(config, &handle, options)?;
+    let mut going = Ok(true);
+    while matches!(going, Ok(true)) && !service.must_stop() {
+        if service.must_reload() {
+            match args.config().and_then(|config| Ok(session.reload(config)?)) {
+                Ok(()) => tracing::info!("reloaded the config"),
+                Err(failure) => tracing::error!("keeping the old config: {failure}"),
+            }
+        }
+        going = session.step();
+        let status = handle.status();
+        console.show(&status);
+        if going.is_ok() {
+            service.alive(&status);
+        }
+        thread::sleep(STEP);
+    }
+
+    service.stopping();
+    drop(console);
+    let status = handle.status();
+    let finished = session.finish();
+    going?;
+    let Dropouts {
+        input,
+        output,
+        consumers,
+    } = status.dropouts;
+    tracing::info!(
+        frames = status.frame,
+        talkers = status.talkers.len(),
+        delay_ms = (status.delay.total_ms * 10.0).round() / 10.0,
+        input_dropouts = input,
+        output_dropouts = output,
+        consumer_dropouts = consumers,
+        reconnects = status.reconnects,
+        "stopped"
+    );
+    Ok(finished?)
+}
+
+/// Serves HTTP, if that is asked for.
+fn serve(config: &Config, _handle: &Handle) -> Result<(), Failure> {
+    match config.listen {
+        Some(_) => Err(Failure::usage(
+            "this build has no HTTP server: leave `listen` out",
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,94 @@
+//! What a service manager expects: signals obeyed, readiness announced, a watchdog fed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{io, process, thread};
+
+use signal_hook::{consts, flag};
+
+use crate::cli::Exit;
+use crate::live::Status;
+
+/// How long outputs get to complete after a signal. Files are readable even if they do not.
+const GRACE: Duration = Duration::from_millis(1500);
+const POLL: Duration = Duration::from_millis(50);
+const WATCHDOG_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Service {
+    stop: Arc<AtomicBool>,
+    reload: Arc<AtomicBool>,
+    next_sign_of_life: Instant,
+}
+
+impl Service {
+    /// From now on SIGINT and SIGTERM end the process within 2 s, whatever it is stuck in.
+    /// Without a config to reload, SIGHUP does too: the terminal has gone.
+    pub fn start(reloads: bool) -> io::Result<Self> {
+        let (stop, reload) = (Arc::<AtomicBool>::default(), Arc::<AtomicBool>::default());
+        for signal in [consts::SIGINT, consts::SIGTERM] {
+            flag::register(signal, Arc::clone(&stop))?;
+        }
+        #[cfg(unix)]
+        {
+            flag::register(
+                consts::SIGHUP,
+                Arc::clone(if reloads { &reload } else { &stop }),
+            )?;
+            // With a handler, a limit on file size is an error like a full disk, not the end.
+            flag::register(consts::SIGXFSZ, Arc::default())?;
+        }
+        #[cfg(not(unix))]
+        let _ = reloads;
+        let stopping = Arc::clone(&stop);
+        thread::Builder::new()
+            .name("deadline".into())
+            .spawn(move || {
+                while !stopping.load(Ordering::Relaxed) {
+                    thread::sleep(POLL);
+                }
+                thread::sleep(GRACE);
+                process::exit(Exit::Interrupted as i32);
+            })?;
+        Ok(Self {
+            stop,
+            reload,
+            next_sign_of_life: Instant::now(),
+        })
+    }
+
+    pub fn must_stop(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    pub fn must_reload(&self) -> bool {
+        self.reload.swap(false, Ordering::Relaxed)
+    }
+
+    /// Says that it is ready and alive. Waiting for a device counts as both.
+    pub fn alive(&mut self, status: &Status) {
+        if Instant::now() >= self.next_sign_of_life {
+            self.next_sign_of_life = Instant::now() + WATCHDOG_EVERY;
+            let text = status
+                .warnings
+                .first()
+                .map_or_else(|| status.to_string(), |w| w.message.clone());
+            notify(&format!(
+                "READY=1\nWATCHDOG=1\nSTATUS={}",
+                text.replace('\n', " ")
+            ));
+        }
+    }
+
+    pub fn stopping(&self) {
+        notify("STOPPING=1");
+    }
+}
+
+/// Tells systemd, if that is who started us.
+fn notify(state: &str) {
+    #[cfg(target_os = "linux")]
+    let _ = sd_notify::notify(&[sd_notify::NotifyState::Custom(state)]);
+    #[cfg(not(target_os = "linux"))]
+    let _ = state;
+}

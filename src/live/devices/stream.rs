@@ -1,0 +1,230 @@
+//! An open device: its callbacks, and whether it is still alive.
+
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use cpal::traits::{DeviceTrait, StreamTrait};
+use cpal::{ErrorKind, FromSample, I24, SampleFormat, SizedSample, StreamConfig};
+
+use super::{Error, Format};
+use crate::live::meters::{Count, Gauge, now_s};
+use crate::live::priority::{self, Role};
+use crate::live::{Capture, Playback, Port, spawn};
+
+/// A device that makes no callback for this long is given up. The first may take longer.
+const STALLED_S: f64 = 1.0;
+const STARTING_S: f64 = 3.0;
+const OPENING: Duration = Duration::from_secs(2);
+/// How long closing is waited for. With its server gone, a stream may never close.
+const CLOSING: Duration = Duration::from_millis(250);
+
+/// What the callbacks tell the owner.
+#[derive(Default)]
+struct Health {
+    called_at_s: Gauge,
+    xruns: Count,
+    fault: OnceLock<cpal::Error>,
+}
+
+/// The part of the two callbacks that is the same.
+struct Pulse {
+    health: Arc<Health>,
+    promote: bool,
+}
+
+impl Pulse {
+    fn beat(&mut self) {
+        if std::mem::take(&mut self.promote) {
+            priority::promote(Role::Callback);
+        }
+        self.health.called_at_s.set(now_s());
+    }
+}
+
+/// Runs until it is dropped, which never takes long.
+pub(in crate::live) struct Stream {
+    pub port: Port,
+    stream: Option<cpal::Stream>,
+    health: Arc<Health>,
+    opened_at_s: f64,
+}
+
+/// Calls a function that is generic over the sample type.
+macro_rules! with_samples {
+    ($format:expr, $function:ident($($argument:expr),*)) => {
+        match $format.samples {
+            SampleFormat::I32 => $function::<i32>($($argument),*),
+            SampleFormat::I24 => $function::<I24>($($argument),*),
+            SampleFormat::I16 => $function::<i16>($($argument),*),
+            SampleFormat::U16 => $function::<u16>($($argument),*),
+            SampleFormat::U8 => $function::<u8>($($argument),*),
+            _ => $function::<f32>($($argument),*),
+        }
+    };
+}
+
+impl Stream {
+    pub fn capture(format: &Format, capture: Capture) -> Result<Self, Error> {
+        Self::open(format, |config, pulse| {
+            with_samples!(format, input(format, config, capture, pulse))
+        })
+    }
+
+    pub fn playback(format: &Format, playback: Playback) -> Result<Self, Error> {
+        Self::open(format, |config, pulse| {
+            with_samples!(format, output(format, config, playback, pulse))
+        })
+    }
+
+    fn open(
+        format: &Format,
+        build: impl FnOnce(StreamConfig, Pulse) -> Result<cpal::Stream, cpal::Error>,
+    ) -> Result<Self, Error> {
+        let config = StreamConfig {
+            channels: format.port.channels as u16,
+            sample_rate: format.port.rate_hz,
+            buffer_size: format.buffer,
+        };
+        let (entry, health) = (&format.device.entry, Arc::<Health>::default());
+        // Other hosts see to their own threads, and ALSA's plugins may spin.
+        let promote =
+            entry.host() == "pipewire" || entry.is_card() || entry.id.starts_with("alsa:plughw:");
+        let pulse = Pulse {
+            health: Arc::clone(&health),
+            promote,
+        };
+        let stream = build(config, pulse).map_err(|error| format.unavailable(&error))?;
+        let playing = stream.play();
+        let stream = Self {
+            port: format.port.clone(),
+            stream: Some(stream),
+            health,
+            opened_at_s: now_s(),
+        };
+        playing
+            .map(|()| stream)
+            .map_err(|error| format.unavailable(&error))
+    }
+
+    /// Whether it has ever made a callback.
+    pub fn has_run(&self) -> bool {
+        self.health.called_at_s.get() > 0.0
+    }
+
+    /// The overruns and underruns that the host has reported since this was last asked.
+    pub fn take_xruns(&self) -> usize {
+        self.health.xruns.take() as usize
+    }
+
+    /// Why it must be opened again, if it must.
+    pub fn fault(&self) -> Option<String> {
+        let stalled = match self.has_run() {
+            true => now_s() - self.health.called_at_s.get() > STALLED_S,
+            false => now_s() - self.opened_at_s > STARTING_S,
+        };
+        let reported = self.health.fault.get().map(ToString::to_string);
+        reported.or_else(|| stalled.then(|| "no audio is flowing".into()))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let (stream, (closed, closing)) = (self.stream.take(), crossbeam_channel::bounded::<()>(0));
+        if spawn("closer", || drop((stream, closed))).is_ok() {
+            let _ = closing.recv_timeout(CLOSING);
+        }
+    }
+}
+
+fn on_error(health: Arc<Health>) -> impl FnMut(cpal::Error) + Send + 'static {
+    move |error| match error.kind() {
+        ErrorKind::Xrun => health.xruns.add(1),
+        ErrorKind::DeviceChanged | ErrorKind::RealtimeDenied => {}
+        // The stream is as good as dead, and ALSA would report that in a tight loop.
+        _ => drop(
+            health
+                .fault
+                .set(error)
+                .inspect_err(|_| thread::sleep(Duration::from_millis(20))),
+        ),
+    }
+}
+
+fn input<S: SizedSample>(
+    format: &Format,
+    config: StreamConfig,
+    mut capture: Capture,
+    mut pulse: Pulse,
+) -> Result<cpal::Stream, cpal::Error>
+where
+    f32: FromSample<S>,
+{
+    let on_error = on_error(Arc::clone(&pulse.health));
+    let samples_per_s = f64::from(config.sample_rate) * f64::from(config.channels);
+    let on_data = move |samples: &[S], info: &cpal::InputCallbackInfo| {
+        pulse.beat();
+        capture.push(samples, f32::from_sample_);
+        let waited = info
+            .timestamp()
+            .callback
+            .saturating_duration_since(info.timestamp().capture);
+        let block = Duration::from_secs_f64(samples.len() as f64 / samples_per_s);
+        capture.set_device_delay(waited.saturating_sub(block));
+    };
+    format
+        .device
+        .device
+        .build_input_stream(config, on_data, on_error, Some(OPENING))
+}
+
+fn output<S: SizedSample + FromSample<f32>>(
+    format: &Format,
+    config: StreamConfig,
+    mut playback: Playback,
+    mut pulse: Pulse,
+) -> Result<cpal::Stream, cpal::Error> {
+    let on_error = on_error(Arc::clone(&pulse.health));
+    let on_data = move |samples: &mut [S], info: &cpal::OutputCallbackInfo| {
+        pulse.beat();
+        playback.pull(samples, S::from_sample_);
+        let times = info.timestamp();
+        playback.set_device_delay(times.playback.saturating_duration_since(times.callback));
+    };
+    format
+        .device
+        .device
+        .build_output_stream(config, on_data, on_error, Some(OPENING))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::live::pcm::within_full_scale;
+
+    #[test]
+    fn no_device_format_wraps_round() {
+        fn round_trip<S: SizedSample + FromSample<f32>>(sample: f32) -> f32
+        where
+            f32: FromSample<S>,
+        {
+            f32::from_sample_(S::from_sample_(within_full_scale(sample)))
+        }
+        for sample in [1.0, 1.5, 1e9, f32::INFINITY, -1.0, -1.5, -1e9] {
+            let formats = [
+                round_trip::<i32>,
+                round_trip::<I24>,
+                round_trip::<i16>,
+                round_trip::<u16>,
+                round_trip::<u8>,
+            ];
+            for round_trip in formats {
+                assert!((round_trip(sample) - sample.signum()).abs() < 0.01);
+            }
+        }
+        assert_eq!(
+            I24::from_sample_(within_full_scale(2.0)).inner(),
+            (1 << 23) - 1
+        );
+    }
+}

@@ -1,0 +1,169 @@
+//! Finds "talkers" who are only our loudspeaker, repeating the real ones.
+//!
+//! Such a slot is a filtered copy of what other slots carried one round trip earlier, so it is
+//! coherent with them at that lag. A person is not, and once they have shown that they are left alone.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use num_complex::Complex32;
+use realfft::{RealFftPlanner, RealToComplex};
+
+use crate::separator::{Settings, Talker};
+
+/// Long enough for most of a room's echo, and for a loudspeaker that is further away than it says.
+const WINDOW_S: f32 = 0.256;
+/// The band that is compared, in bins: about 200 to 3900 Hz.
+const BINS: std::ops::Range<usize> = 50..1000;
+/// Spectra of a talker's speech, two to a window, on which they are judged.
+const EVIDENCE: usize = 24;
+/// The share of a slot that the others must explain, beyond what chance does.
+const COHERENT: f32 = 0.4;
+const LONGEST_LOOP_S: f32 = 1.0;
+
+/// Sums over the spectra of one slot's speech, against one other slot, for each bin.
+#[derive(Clone, Default)]
+struct Pair {
+    cross: Vec<Complex32>,
+    /// The part of the cross-spectrum's power that comes from each spectrum with itself.
+    chance: Vec<f32>,
+    other_power: Vec<f32>,
+}
+
+impl Pair {
+    fn add(&mut self, own: &[Complex32], other: &[Complex32]) {
+        self.cross.resize(BINS.len(), Complex32::ZERO);
+        self.chance.resize(BINS.len(), 0.0);
+        self.other_power.resize(BINS.len(), 0.0);
+        for (bin, (own, other)) in own.iter().zip(other).enumerate() {
+            let cross = own * other.conj();
+            self.cross[bin] += cross;
+            self.chance[bin] += cross.norm_sqr();
+            self.other_power[bin] += other.norm_sqr();
+        }
+    }
+
+    /// The mean coherence, less what it would be by chance.
+    fn coherence(&self, own_power: &[f32]) -> f32 {
+        let (mut explained, mut possible) = (0.0, f32::MIN_POSITIVE);
+        for (bin, cross) in self.cross.iter().enumerate() {
+            let product = own_power[bin] * self.other_power[bin] + f32::MIN_POSITIVE;
+            explained += (cross.norm_sqr() - self.chance[bin]) / product;
+            possible += 1.0 - self.chance[bin] / product;
+        }
+        explained / possible
+    }
+}
+
+/// The evidence on one talker.
+struct Trial {
+    id: u32,
+    spectra: usize,
+    power: Vec<f32>,
+    /// Against each slot, a round trip earlier and a round trip later.
+    earlier: Vec<Pair>,
+    later: Vec<Pair>,
+}
+
+pub(super) struct EchoFinder {
+    fft: Arc<dyn RealToComplex<f32>>,
+    window: Vec<f32>,
+    rate_hz: f64,
+    /// The latest samples of each slot.
+    history: Vec<VecDeque<f32>>,
+    history_frames: usize,
+    fresh_frames: usize,
+    trials: Vec<Trial>,
+}
+
+impl EchoFinder {
+    pub fn new(settings: &Settings) -> Self {
+        let rate_hz = settings.rate_hz as f32;
+        let length = (WINDOW_S * rate_hz) as usize / 2 * 2;
+        let hann = |i| {
+            (std::f32::consts::PI * i as f32 / length as f32)
+                .sin()
+                .powi(2)
+        };
+        let history_frames =
+            length + ((settings.delay_seconds + LONGEST_LOOP_S) * rate_hz) as usize;
+        Self {
+            fft: RealFftPlanner::new().plan_fft_forward(length),
+            window: (0..length).map(hann).collect(),
+            rate_hz: rate_hz.into(),
+            history: vec![vec![0.0; history_frames].into(); settings.slot_count()],
+            history_frames,
+            fresh_frames: 0,
+            trials: Vec::new(),
+        }
+    }
+
+    /// Takes frames of slots, and gives the ids of talkers who have just been found to be echoes.
+    pub fn hear(&mut self, slots: &[f32], talkers: &[Talker], round_trip_s: f64) -> Vec<u32> {
+        self.trials
+            .retain(|trial| talkers.iter().any(|talker| talker.id == trial.id));
+        let lag =
+            ((round_trip_s * self.rate_hz) as usize).min(self.history_frames - self.window.len());
+        let mut echoes = Vec::new();
+        for frame in slots.chunks_exact(self.history.len()) {
+            for (history, &sample) in self.history.iter_mut().zip(frame) {
+                history.pop_front();
+                history.push_back(sample);
+            }
+            self.fresh_frames = (self.fresh_frames + 1) % (self.window.len() / 2);
+            if self.fresh_frames == 0 {
+                let judged = talkers
+                    .iter()
+                    .filter(|t| t.active && self.is_echo(t, talkers, lag));
+                echoes.extend(judged.map(|talker| talker.id));
+            }
+        }
+        echoes
+    }
+
+    fn spectrum(&self, slot: usize, lag: usize) -> Vec<Complex32> {
+        let start = self.history_frames - self.window.len() - lag;
+        let samples = self.history[slot].range(start..).zip(&self.window);
+        let mut windowed: Vec<f32> = samples.map(|(x, w)| x * w).collect();
+        let mut spectrum = self.fft.make_output_vec();
+        // Both buffers have the plan's lengths.
+        let _ = self.fft.process(&mut windowed, &mut spectrum);
+        spectrum[BINS].to_vec()
+    }
+
+    fn is_echo(&mut self, talker: &Talker, talkers: &[Talker], lag: usize) -> bool {
+        let known = self.trials.iter().position(|trial| trial.id == talker.id);
+        if known.is_some_and(|index| self.trials[index].spectra >= EVIDENCE) {
+            return false;
+        }
+        let pairs = vec![Pair::default(); self.history.len()];
+        let mut trial = known.map_or_else(
+            || Trial {
+                id: talker.id,
+                spectra: 0,
+                power: vec![0.0; BINS.len()],
+                earlier: pairs.clone(),
+                later: pairs,
+            },
+            |index| self.trials.swap_remove(index),
+        );
+        let (now, before) = (
+            self.spectrum(talker.slot, 0),
+            self.spectrum(talker.slot, lag),
+        );
+        (trial.power.iter_mut().zip(&now)).for_each(|(power, x)| *power += x.norm_sqr());
+        for other in talkers.iter().filter(|other| other.id != talker.id) {
+            trial.earlier[other.slot].add(&now, &self.spectrum(other.slot, lag));
+            trial.later[other.slot].add(&before, &self.spectrum(other.slot, 0));
+        }
+        trial.spectra += 1;
+
+        // With a short round trip a voice and its echo are coherent either way, but more so the right way.
+        let explained =
+            |pairs: &[Pair]| pairs.iter().map(|p| p.coherence(&trial.power)).sum::<f32>();
+        let (follows, leads) = (explained(&trial.earlier), explained(&trial.later));
+        let is_echo = trial.spectra == EVIDENCE && follows > COHERENT && follows > leads;
+        self.trials.push(trial);
+        is_echo
+    }
+}

@@ -1,0 +1,271 @@
+//! Starts and stops the threads that separate.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use crossbeam_channel::{Sender, TrySendError, bounded};
+
+use super::howl::HowlGuard;
+use super::keeper::Keeper;
+use super::learn::{Lesson, Student};
+use super::meters::Meters;
+use super::mixer::Mixer;
+use super::priority::{self, Role};
+use super::render::{Order, Speaker, Ties, Worker};
+use super::ring::ring;
+use super::tap::Consumer;
+use super::{
+    Capture, Error, Fader, Handle, Load, Playback, PlaybackFormat, Port, Tap, Trouble, spawn,
+};
+use crate::separator::{Learner, Renderer, Settings};
+
+/// How long one update may take before the learner misses audio.
+const LEARNER_QUEUE_S: usize = 4;
+const QUEUED_ORDERS: usize = 64;
+
+/// How a pipeline's threads run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Options {
+    /// Take real-time priority for the renderer where that is allowed: for a source in real time.
+    pub realtime: bool,
+    /// Makes each update take this many times as long, as on a smaller machine. For tests.
+    pub learner_slowdown: u32,
+}
+
+/// How other threads reach a pipeline.
+#[derive(Clone)]
+pub(super) struct Link {
+    pub settings: Settings,
+    pub meters: Arc<Meters>,
+    orders: Sender<Order>,
+    lessons: Sender<Lesson>,
+}
+
+impl Link {
+    pub fn order(&self, mut order: Order) -> Result<(), Error> {
+        // A sender that blocked would have the renderer take a lock to wake it.
+        for _ in 0..1000 {
+            match self.orders.try_send(order) {
+                Ok(()) => return Ok(()),
+                Err(TrySendError::Full(unsent)) => order = unsent,
+                Err(TrySendError::Disconnected(_)) => break,
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        Err(Error::NotRunning)
+    }
+
+    pub fn teach(&self, lesson: Lesson) -> Result<(), Error> {
+        self.lessons.try_send(lesson).map_err(|_| Error::NotRunning)
+    }
+
+    pub fn tap(&self, seconds: f32, consumer: Consumer) -> Result<Tap, Error> {
+        let (tap, inlet) = Tap::new(&self.settings, seconds, consumer);
+        self.order(Order::Tap(inlet)).map(|()| tap)
+    }
+}
+
+/// A renderer thread and a learner thread, with places to attach a source and a sink.
+///
+/// Sources and sinks can be replaced while it runs, and what was learnt stays.
+pub struct Pipeline {
+    handle: Handle,
+    link: Link,
+    /// Gives the worker back, so that the renderer's thread frees nothing.
+    renderer: Option<JoinHandle<Box<Worker>>>,
+    helpers: [JoinHandle<()>; 2],
+}
+
+impl Pipeline {
+    /// Starts the threads, and makes this the pipeline that `handle` shows and steers.
+    pub fn start(settings: &Settings, handle: &Handle, options: Options) -> Result<Self, Error> {
+        let (renderer, learner) = (Renderer::new(settings)?, Learner::new(settings)?);
+        let (order_sender, orders) = bounded(QUEUED_ORDERS);
+        let (lesson_sender, lessons) = bounded(QUEUED_ORDERS);
+        let (spent, spent_receiver) = bounded(QUEUED_ORDERS);
+        let (learner_queue, heard) =
+            ring(settings.mics, LEARNER_QUEUE_S * settings.rate_hz as usize);
+        let link = Link {
+            settings: settings.clone(),
+            meters: Arc::default(),
+            orders: order_sender,
+            lessons: lesson_sender,
+        };
+
+        let student = Student::new(learner, heard, lessons, link.clone(), handle.clone());
+        let learner = spawn("learner", move || student.run(options.learner_slowdown))?;
+        let keeper = Keeper::new(spent_receiver, link.clone(), handle.clone());
+        let keeper = spawn("keeper", || keeper.run())?;
+        let ties = Ties {
+            orders,
+            spent,
+            learner_queue,
+            learner: learner.thread().clone(),
+            meters: Arc::clone(&link.meters),
+            totals: Arc::clone(&handle.totals),
+        };
+        let mut worker = Box::new(Worker::new(renderer, settings, ties));
+        let meters = Arc::clone(&link.meters);
+        let renderer = spawn("renderer", move || {
+            meters
+                .realtime
+                .set(options.realtime && priority::promote(Role::Renderer));
+            worker.run();
+            worker
+        })?;
+
+        let pipeline = Self {
+            handle: handle.clone(),
+            link,
+            renderer: Some(renderer),
+            helpers: [learner, keeper],
+        };
+        pipeline.take_over_handle()?;
+        Ok(pipeline)
+    }
+
+    fn take_over_handle(&self) -> Result<(), Error> {
+        let slots = self.link.settings.slot_count();
+        let mut board = self.handle.board();
+        board.link = Some(self.link.clone());
+        board.status.suppress = self.link.settings.suppress;
+        let mix = &mut board.status.mix;
+        mix.slots = vec![Fader::default(); slots];
+        mix.solo = None;
+        self.link.order(Order::Mix(mix.clone()))?;
+        drop(board);
+        self.handle.resume_recording()
+    }
+
+    /// The settings that it was started with.
+    pub fn settings(&self) -> &Settings {
+        &self.link.settings
+    }
+
+    /// A new way in, for frames of `channels` samples, of which those at the indices `mics` are kept.
+    /// It replaces the last one, and what was learnt is then checked against what comes.
+    pub fn capture(&self, channels: usize, mics: &[usize]) -> Result<Capture, Error> {
+        let Link {
+            settings, meters, ..
+        } = &self.link;
+        if mics.len() != settings.mics || mics.iter().any(|&mic| mic >= channels) {
+            let count = settings.mics;
+            return Err(Error::Refused(format!(
+                "{mics:?} are not {count} of {channels} channels"
+            )));
+        }
+        let renderer = self
+            .renderer
+            .as_ref()
+            .ok_or(Error::NotRunning)?
+            .thread()
+            .clone();
+        let (rate_hz, totals) = (settings.rate_hz, Arc::clone(&self.handle.totals));
+        let (capture, intake) = Capture::new(
+            channels,
+            mics,
+            rate_hz,
+            renderer,
+            Arc::clone(meters),
+            totals,
+        );
+        meters.interrupted.set(meters.captured.get() > 0);
+        meters.silent_frames.set(0);
+        self.handle.board().status.mic_channels = mics.to_vec();
+        self.link.order(Order::Input(intake)).map(|()| capture)
+    }
+
+    /// A new way out to a playback device. It replaces the last one.
+    /// `guard_feedback` is for a loudspeaker that the microphones may hear.
+    pub fn playback(
+        &self,
+        format: PlaybackFormat,
+        guard_feedback: bool,
+    ) -> Result<Playback, Error> {
+        let Link {
+            settings, meters, ..
+        } = &self.link;
+        let mixer = Mixer::new(settings.slot_count(), format.channels, settings.rate_hz);
+        let queue_frames = ((2.0 + settings.delay_seconds) * settings.rate_hz as f32) as usize;
+        let (meters, totals) = (Arc::clone(meters), Arc::clone(&self.handle.totals));
+        meters.guarded.set(guard_feedback);
+        let (playback, outlet) = Playback::new(
+            format,
+            mixer.lanes(),
+            settings.rate_hz,
+            queue_frames,
+            meters,
+            totals,
+        )?;
+        let guard = guard_feedback.then(|| HowlGuard::new(settings.rate_hz));
+        let speaker = Box::new(Speaker {
+            mixer,
+            guard,
+            outlet,
+        });
+        self.link.order(Order::Speaker(speaker)).map(|()| playback)
+    }
+
+    /// Names the source and the playback device in the status.
+    pub fn describe(&self, input: Option<Port>, output: Option<Port>) {
+        let status = &mut self.handle.board().status;
+        (status.input, status.output) = (input, output);
+    }
+
+    /// An error if one of its threads has died.
+    pub fn check(&self) -> Result<(), Error> {
+        let renderer = self.renderer.as_ref().is_none_or(JoinHandle::is_finished);
+        let [learner, keeper] = self.helpers.each_ref().map(JoinHandle::is_finished);
+        let threads = [
+            (renderer, "renderer"),
+            (learner, "learner"),
+            (keeper, "keeper"),
+        ];
+        let dead = threads.into_iter().find(|(ended, _)| *ended);
+        dead.map_or(Ok(()), |(_, name)| Err(Error::Thread(name)))
+    }
+
+    /// Renders all that was captured, ends the taps and completes the recording.
+    /// Dropping does the same, but hides errors. Neither waits for the learner.
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.stop()
+    }
+
+    fn stop(&mut self) -> Result<(), Error> {
+        let Some(renderer) = self.renderer.take() else {
+            return Ok(());
+        };
+        self.link.meters.stopping.set(true);
+        renderer.thread().unpark();
+        let rendered = renderer.join().map(drop);
+        let mut board = self.handle.board();
+        if !(board.link.as_ref()).is_some_and(|link| Arc::ptr_eq(&link.meters, &self.link.meters)) {
+            return Ok(());
+        }
+        drop(board);
+        let recorded = self.handle.end_recording();
+        board = self.handle.board();
+        (board.link, board.filters, board.status.load) = (None, None, Load::default());
+        (board.status.mics, board.status.talkers) = (Vec::new(), Vec::new());
+        drop(board);
+        for kind in [
+            Trouble::Silence,
+            Trouble::Mics,
+            Trouble::Overload,
+            Trouble::Feedback,
+        ] {
+            self.handle.warn(kind, None);
+        }
+        rendered
+            .map_err(|_| Error::Thread("renderer"))
+            .and(recorded)
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // Whoever cares about the error has called `finish`.
+        let _ = self.stop();
+    }
+}

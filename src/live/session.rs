@@ -1,0 +1,448 @@
+//! Keeps a pipeline running on the devices, files and pipes that a config names.
+
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::devices::{Device, Direction, Format, Pin, Stream};
+use super::learn::Lesson;
+use super::meters::Count;
+use super::sinks::Sink;
+use super::sources::Source;
+use super::{Capture, Command, Error, Handle, Options, Pipeline, PlaybackFormat, Port, Trouble};
+use crate::config::{Array, Config, Endpoint};
+use crate::separator::Settings;
+
+/// How often a missing device is looked for.
+const RETRY: Duration = Duration::from_millis(400);
+/// The playback margins for a thread that sleeps between blocks, and for a pipe that comes in bursts.
+const FILE_MARGIN_MS: f32 = 40.0;
+const PIPE_MARGIN_MS: f32 = 150.0;
+
+/// The keys that a reload can change, by what must be opened again. Any other needs a restart.
+const INPUT_KEYS: [&str; 10] = [
+    "input",
+    "array",
+    "channels",
+    "rate",
+    "mics",
+    "positions_mm",
+    "buffer_ms",
+    "talkers",
+    "slots",
+    "delay",
+];
+const OUTPUT_KEYS: [&str; 6] = [
+    "output",
+    "output_channels",
+    "output_rate",
+    "buffer_ms",
+    "margin_ms",
+    "feedback_guard",
+];
+const CONTROL_KEYS: [&str; 6] = [
+    "suppress",
+    "effort",
+    "gain_db",
+    "slot",
+    "record",
+    "record_mics",
+];
+
+/// A device that may come and go.
+#[derive(Default)]
+struct Socket {
+    stream: Option<Stream>,
+    pin: Option<Pin>,
+    tried: Option<Instant>,
+    /// Whether audio has stopped, and has not been seen to flow since.
+    lost: bool,
+}
+
+impl Socket {
+    /// Closes a stream that has failed. True if it is time to open one.
+    fn tend(&mut self, kind: Trouble, dropouts: &Count, handle: &Handle) -> bool {
+        let Some(stream) = &self.stream else {
+            let due = self.tried.is_none_or(|tried| tried.elapsed() >= RETRY);
+            self.tried = if due {
+                Some(Instant::now())
+            } else {
+                self.tried
+            };
+            return due;
+        };
+        // Lost input is noticed from the clock, whether the host reports it or not.
+        let xruns = stream.take_xruns();
+        dropouts.add(if kind == Trouble::Output { xruns } else { 0 });
+        if let Some(fault) = stream.fault() {
+            handle.warn(kind, Some(format!("lost {}: {fault}", stream.port.id)));
+            dropouts.add(stream.has_run().into());
+            self.lost |= stream.has_run();
+            self.stream = None;
+        } else if stream.has_run() {
+            handle.warn(kind, None);
+            handle
+                .totals
+                .reconnects
+                .add(std::mem::take(&mut self.lost).into());
+        }
+        false
+    }
+
+    fn port(&self) -> Option<Port> {
+        self.stream.as_ref().map(|stream| stream.port.clone())
+    }
+}
+
+/// A live run. Call [`step`](Self::step) about twenty times a second.
+///
+/// A device that is missing, busy or lost is waited for, and no other input is ever used in its place.
+pub struct Session {
+    config: Config,
+    handle: Handle,
+    options: Options,
+    /// With the name of the input and the channels that it has learnt from.
+    pipeline: Option<(Pipeline, String, Vec<usize>)>,
+    input: Socket,
+    output: Socket,
+    has_tried_output: bool,
+    source: Option<(Port, JoinHandle<Result<(), Error>>)>,
+    sinks: Vec<Sink>,
+    reports: Option<Sink>,
+}
+
+impl Session {
+    /// Opens the files and pipes. Devices are opened by `step`.
+    pub fn start(config: Config, handle: &Handle, options: Options) -> Result<Self, Error> {
+        config.validate()?;
+        handle.record_to(
+            config.record.clone(),
+            config.record_mics.unwrap_or_default(),
+        );
+        handle.send(Command::Record {
+            on: config.record.is_some(),
+        })?;
+        handle.board().status.mix.master.gain_db = config.gain_db.unwrap_or_default();
+        let reports = config
+            .report
+            .as_ref()
+            .map(|path| Sink::reports(path, handle));
+        let mut session = Self {
+            reports: reports.transpose()?,
+            config,
+            handle: handle.clone(),
+            options,
+            pipeline: None,
+            input: Socket::default(),
+            output: Socket::default(),
+            has_tried_output: false,
+            source: None,
+            sinks: Vec::new(),
+        };
+        if session.config.source().is_stream() {
+            let (source, port) = Source::open(&session.config)?;
+            let capture = session.attach(&port, session.config.preset()?)?;
+            tracing::info!("listening to {port}");
+            session.tend_output()?;
+            let thread =
+                source.start(capture, port.channels, session.config.playback().is_some())?;
+            session.source = Some((port, thread));
+        }
+        Ok(session)
+    }
+
+    /// Opens, watches and reopens the devices. False once the input has ended or every output has failed.
+    pub fn step(&mut self) -> Result<bool, Error> {
+        if self.source.is_none() {
+            self.tend_input()?;
+        }
+        self.tend_output()?;
+        if let Some((pipeline, ..)) = &self.pipeline {
+            pipeline.check()?;
+            let source = self.source.as_ref().map(|(port, _)| port.clone());
+            pipeline.describe(source.or(self.input.port()), self.output.port());
+        }
+        let ended = self
+            .source
+            .as_ref()
+            .is_some_and(|(_, thread)| thread.is_finished());
+        Ok(!ended && !self.has_lost_every_output())
+    }
+
+    /// Changes to another config, and keeps what was learnt if the mics and slots stay the same.
+    /// After an error the old config is still in force.
+    pub fn reload(&mut self, config: Config) -> Result<(), Error> {
+        config.validate()?;
+        let changed = config.differences(&self.config);
+        let touches = |keys: &[&str]| changed.iter().any(|key| keys.contains(key));
+        if let Some(key) = changed.iter().find(|key| !self.can_change(key, &config)) {
+            return Err(Error::Refused(format!("changing `{key}` needs a restart")));
+        }
+        let other_device = touches(&["input", "array"]);
+        if self.source.is_none() {
+            let pin = self.input.pin.as_ref().filter(|_| !other_device);
+            match find_input(&config, pin) {
+                Ok((Format { port, .. }, array, _)) => {
+                    drop(config.settings(array, port.channels, port.rate_hz)?)
+                }
+                Err(Error::Unavailable(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        if touches(&["record", "record_mics"]) {
+            self.record(&config)
+                .inspect_err(|_| drop(self.record(&self.config)))?;
+        }
+
+        let other_output = config.playback() != self.config.playback();
+        self.config = config;
+        if touches(&INPUT_KEYS) {
+            let pin = self.input.pin.take().filter(|_| !other_device);
+            self.input = Socket {
+                pin,
+                ..Socket::default()
+            };
+        }
+        if other_output || touches(&OUTPUT_KEYS) {
+            self.output = Socket::default();
+            self.handle.warn(Trouble::Output, None);
+        }
+        self.handle.board().status.mix.master.gain_db = self.config.gain_db.unwrap_or_default();
+        self.apply_controls(&changed);
+        Ok(())
+    }
+
+    /// Completes every output, and gives the first error that any had.
+    pub fn finish(mut self) -> Result<(), Error> {
+        let source = self
+            .source
+            .take()
+            .filter(|(_, thread)| thread.is_finished());
+        let still_to_play = Duration::from_secs_f64(self.handle.status().delay.total_ms / 1e3);
+        let pipeline = self
+            .pipeline
+            .take()
+            .map_or(Ok(()), |(pipeline, ..)| pipeline.finish());
+        self.input.stream = None;
+        if source.is_some() && self.output.stream.is_some() {
+            thread::sleep(still_to_play);
+        }
+        self.output.stream = None;
+        let source =
+            source.map(|(_, thread)| thread.join().unwrap_or(Err(Error::Thread("source"))));
+        let sinks = self.sinks.into_iter().chain(self.reports).map(Sink::finish);
+        sinks.fold(source.unwrap_or(Ok(())).and(pipeline), Result::and)
+    }
+
+    fn can_change(&self, key: &str, config: &Config) -> bool {
+        let streams = |config: &Config| -> Vec<Endpoint> {
+            config
+                .outputs()
+                .iter()
+                .filter(|output| output.is_stream())
+                .cloned()
+                .collect()
+        };
+        // A file or a pipe cannot start again, or change its format half way.
+        let writes_stream = !streams(&self.config).is_empty();
+        match key {
+            "output" => streams(config) == streams(&self.config),
+            "slot" | "output_rate" => !writes_stream,
+            _ if INPUT_KEYS.contains(&key) => {
+                !writes_stream && self.source.is_none() && config.source().is_device()
+            }
+            _ => OUTPUT_KEYS.contains(&key) || CONTROL_KEYS.contains(&key),
+        }
+    }
+
+    fn record(&self, config: &Config) -> Result<(), Error> {
+        // A failure of the old recording has been reported already.
+        let _ = self.handle.send(Command::Record { on: false });
+        self.handle.record_to(
+            config.record.clone(),
+            config.record_mics.unwrap_or_default(),
+        );
+        self.handle.send(Command::Record {
+            on: config.record.is_some(),
+        })
+    }
+
+    /// Passes these keys on. If there is no pipeline for them, the next one starts from the config.
+    fn apply_controls(&self, keys: &[&str]) {
+        let (config, handle) = (&self.config, &self.handle);
+        for &key in keys {
+            let _ = match key {
+                "suppress" => handle.send(Command::Suppress {
+                    on: config.suppress.unwrap_or_default(),
+                }),
+                "gain_db" => handle.send(Command::Gain {
+                    slot: None,
+                    db: config.gain_db.unwrap_or_default(),
+                }),
+                "slot" => handle.send(Command::Solo { slot: config.slot }),
+                "effort" => handle
+                    .link()
+                    .and_then(|link| link.teach(Lesson::Effort(config.effort.unwrap_or_default()))),
+                _ => Ok(()),
+            };
+        }
+    }
+
+    fn has_lost_every_output(&self) -> bool {
+        let recording = self.handle.board().status.recording.is_some();
+        let mut sinks = self.sinks.iter().chain(&self.reports);
+        let had_one = sinks.clone().next().is_some() || self.config.record.is_some();
+        let has_another = self.config.playback().is_some() || self.config.listen.is_some();
+        self.pipeline.is_some()
+            && had_one
+            && !has_another
+            && !recording
+            && sinks.all(Sink::has_ended)
+    }
+
+    fn tend_input(&mut self) -> Result<(), Error> {
+        if !self.input.tend(
+            Trouble::Input,
+            &self.handle.totals.input_dropouts,
+            &self.handle,
+        ) {
+            return Ok(());
+        }
+        let opened =
+            find_input(&self.config, self.input.pin.as_ref()).and_then(|(format, array, pin)| {
+                self.input.pin.get_or_insert(pin);
+                let stream = Stream::capture(&format, self.attach(&format.port, array)?)?;
+                let (mics, preset) = (
+                    self.handle.board().status.mic_channels.clone(),
+                    array.map(|a| a.name.as_str()),
+                );
+                tracing::info!(preset, ?mics, "listening to {}", format.port);
+                self.input.stream = Some(stream);
+                Ok(())
+            });
+        match opened {
+            // What is wrong from the start is for the user to mend; later, the right device may yet return.
+            Err(error @ (Error::Unsuitable(_) | Error::Config(_))) if self.pipeline.is_none() => {
+                return Err(error);
+            }
+            Err(error @ (Error::Unavailable(_) | Error::Unsuitable(_) | Error::Config(_))) => {
+                self.handle.warn(Trouble::Input, Some(error.to_string()));
+            }
+            other => other?,
+        }
+        Ok(())
+    }
+
+    /// A way into a pipeline that suits this input: the present one if it does.
+    fn attach(&mut self, port: &Port, array: Option<&'static Array>) -> Result<Capture, Error> {
+        let (mics, settings) = self.config.settings(array, port.channels, port.rate_hz)?;
+        self.handle.board().status.array = array.map(|array| array.name.clone());
+        if let Some((pipeline, name, old_mics)) = &self.pipeline {
+            let Settings {
+                suppress, effort, ..
+            } = *pipeline.settings();
+            let alike = *pipeline.settings()
+                == Settings {
+                    suppress,
+                    effort,
+                    ..settings.clone()
+                };
+            if alike && *name == port.name && *old_mics == mics {
+                return pipeline.capture(port.channels, &mics);
+            } else if !self.sinks.is_empty() {
+                return Err(Error::Unsuitable(format!(
+                    "{port} has changed, and the output's format cannot"
+                )));
+            }
+            tracing::info!("the microphones or slots have changed, so learning starts again");
+        }
+        self.pipeline = None;
+        self.output = Socket {
+            pin: self.output.pin.take(),
+            ..Socket::default()
+        };
+        let realtime = self.options.realtime
+            && (self.config.source().is_device() || self.config.playback().is_some());
+        let pipeline = Pipeline::start(
+            &settings,
+            &self.handle,
+            Options {
+                realtime,
+                ..self.options
+            },
+        )?;
+        let link = self.handle.link()?;
+        for output in self
+            .config
+            .outputs()
+            .iter()
+            .filter(|output| output.is_stream())
+        {
+            self.sinks
+                .push(Sink::audio(output, &self.config, &link, &self.handle)?);
+        }
+        self.apply_controls(&["slot"]);
+        let capture = pipeline.capture(port.channels, &mics)?;
+        self.pipeline = Some((pipeline, port.name.clone(), mics));
+        Ok(capture)
+    }
+
+    fn tend_output(&mut self) -> Result<(), Error> {
+        let (config, handle) = (&self.config, &self.handle);
+        let (Some((pipeline, ..)), Some(wanted)) = (&self.pipeline, config.playback()) else {
+            return Ok(());
+        };
+        let first_try = !std::mem::replace(&mut self.has_tried_output, true);
+        if !self
+            .output
+            .tend(Trouble::Output, &handle.totals.output_dropouts, handle)
+        {
+            return Ok(());
+        }
+        let margin_ms = config.margin_ms.or(match config.source() {
+            Endpoint::File(_) => Some(FILE_MARGIN_MS),
+            Endpoint::Pipe => Some(PIPE_MARGIN_MS),
+            _ => None,
+        });
+        let margin = margin_ms.map(|ms| Duration::from_secs_f32(ms / 1e3));
+        // No loudspeaker can feed back into a recording.
+        let guard = config
+            .feedback_guard
+            .unwrap_or(!matches!(config.source(), Endpoint::File(_)));
+        let found = Device::find(wanted, Direction::Output, None, self.output.pin.as_ref());
+        let opened = found.and_then(|(device, pin)| {
+            let format = Format::choose(&device, None, config)?;
+            let Port {
+                channels, rate_hz, ..
+            } = format.port;
+            let playback = pipeline.playback(
+                PlaybackFormat {
+                    channels,
+                    rate_hz,
+                    margin,
+                },
+                guard,
+            )?;
+            self.output.stream = Some(Stream::playback(&format, playback)?);
+            self.output.pin.get_or_insert(pin);
+            tracing::info!("playing on {}", format.port);
+            Ok(())
+        });
+        match opened {
+            Err(error @ Error::Unsuitable(_)) if first_try => return Err(error),
+            Err(error) => handle.warn(Trouble::Output, Some(error.to_string())),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+}
+
+/// The input device, how to open it, and its preset.
+fn find_input(
+    config: &Config,
+    pin: Option<&Pin>,
+) -> Result<(Format, Option<&'static Array>, Pin), Error> {
+    let asked = config.preset()?;
+    let (device, pin) = Device::find(config.source(), Direction::Input, asked, pin)?;
+    let array = asked.or(device.array());
+    Ok((Format::choose(&device, array, config)?, array, pin))
+}
