@@ -15,8 +15,10 @@ mod separation;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Parser, Subcommand};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub use failure::{Exit, Failure};
 pub use separation::SeparationArgs;
@@ -87,4 +89,18 @@ pub fn say(line: impl Display) -> Result<(), Failure> {
 pub fn note(line: impl Display) {
     // There is nowhere left to report a failure.
     let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Shows how far a separation has got, if standard error is a terminal.
+fn progress_bar(length: Option<u64>) -> ProgressBar {
+    let (bar, template) = match length {
+        Some(length) => (
+            ProgressBar::new(length),
+            "{spinner} separating {wide_bar} {percent:>3}% {elapsed}",
+        ),
+        None => (ProgressBar::no_length(), "{spinner} separating {elapsed}"),
+    };
+    bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar.with_finish(ProgressFinish::AndClear)
 }

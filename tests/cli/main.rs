@@ -1,5 +1,6 @@
 //! The `unbabble` command, as users call it.
 
+mod demo;
 mod formats;
 mod frame;
 mod outputs;

@@ -2,12 +2,11 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 
 use super::Args;
-use crate::cli::Failure;
+use crate::cli::{Failure, progress_bar};
 use crate::config::Array;
 use crate::files::Reader;
 use crate::separator::{Error, MICS, RATES_HZ, Settings};
@@ -182,18 +181,4 @@ fn choose_mics(
         .map(|&mic| raw_only.map_or(mic, |array| array.mics[mic]))
         .collect();
     Ok((mics, array.and_then(|array| array.positions_m(&in_stream))))
-}
-
-/// Shown only if standard error is a terminal.
-fn progress_bar(frames: Option<u64>) -> ProgressBar {
-    let (bar, template) = match frames {
-        Some(frames) => (
-            ProgressBar::new(frames),
-            "{spinner} separating {wide_bar} {percent:>3}% {elapsed}",
-        ),
-        None => (ProgressBar::no_length(), "{spinner} separating {elapsed}"),
-    };
-    bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
-    bar.enable_steady_tick(Duration::from_millis(100));
-    bar.with_finish(ProgressFinish::AndClear)
 }
