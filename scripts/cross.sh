@@ -21,7 +21,8 @@ fetch_alsa() {
   local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User="$(id -un)"
     -o Dir::State="$1/apt" -o Dir::State::status=/dev/null -o Dir::Cache="$1/apt")
   "${apt[@]}" update
-  (cd "$1/apt" && "${apt[@]}" download '?name(^libasound2(t64|-dev)?$)')
+  # The library is libasound2t64 from Debian 13 on.
+  (cd "$1/apt" && "${apt[@]}" download libasound2-dev '?name("^libasound2(t64)?$")!?virtual')
   for package in "$1"/apt/*.deb; do dpkg-deb --extract "$package" "$1"; done
 }
 
