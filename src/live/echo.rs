@@ -167,3 +167,60 @@ impl EchoFinder {
         is_echo
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::{Room, circle, voice};
+
+    const RATE: usize = 16_000;
+
+    /// Who is dismissed among two people and a loudspeaker, when each slot leaks into the others.
+    fn dismissed(round_trip_s: f64, loudspeaker: bool) -> Vec<u32> {
+        let frames = 8 * RATE;
+        let room = Room::new(&circle(2, 0.03), 0.3, RATE as u32);
+        let response = room.responses(room.seat(70.0, 0.8)).swap_remove(0);
+        let size = response.iter().map(|h| h * h).sum::<f32>().sqrt();
+        let mut voices: Vec<Vec<f32>> = (0..3).map(|index| voice(index, RATE as u32)).collect();
+        if loudspeaker {
+            voices[2].fill(0.0);
+            for at in 0..frames {
+                let played = (voices[0][at] + voices[1][at]) * 0.3 / size;
+                let echo = &mut voices[2][at + (round_trip_s * RATE as f64) as usize..];
+                echo.iter_mut()
+                    .zip(&response[..3000])
+                    .for_each(|(y, h)| *y += played * h);
+            }
+        }
+        let frame = |at: usize| {
+            let all: f32 = voices.iter().map(|voice| voice[at]).sum();
+            voices.iter().map(move |voice| voice[at] + 0.05 * all)
+        };
+        let slots: Vec<f32> = (0..frames).flat_map(frame).collect();
+        let talker = |slot: usize| Talker {
+            id: slot as u32 + 1,
+            slot,
+            active: true,
+            level_db: 0.0,
+            azimuth_deg: None,
+            learning: false,
+        };
+        let settings = Settings {
+            delay_seconds: 2.0,
+            ..Settings::new(3, RATE as u32)
+        };
+        let mut finder = EchoFinder::new(&settings);
+        let (before, after) = slots.split_at(3 * 3 * RATE);
+        let mut ids = finder.hear(before, &[0, 1].map(talker), round_trip_s);
+        ids.extend(finder.hear(after, &[0, 1, 2].map(talker), round_trip_s));
+        ids
+    }
+
+    #[test]
+    fn the_loudspeaker_is_dismissed_and_people_are_not() {
+        for round_trip_s in [0.02, 0.06, 0.25, 2.03] {
+            assert_eq!(dismissed(round_trip_s, true), [3], "{round_trip_s}");
+            assert_eq!(dismissed(round_trip_s, false), [0; 0], "{round_trip_s}");
+        }
+    }
+}

@@ -1,217 +1,358 @@
 //! Turns the playback down when it feeds back into the microphones. After `new`, nothing here allocates.
 //!
-//! Listening cannot tell a howl from a note, so there are two steps. A sound is *suspect* if one
-//! frequency keeps growing long after any note's attack, or if the signal stays at full scale. The
-//! output then dips for a moment. If the sound at the microphone falls with it, it was ours.
-
-use std::sync::Arc;
-
-use num_complex::Complex32;
-use realfft::{RealFftPlanner, RealToComplex};
+//! Listening cannot tell a howl from a note, so a suspect sound is tried: the output dips for a moment.
+//! If the sound at the microphone falls with it and comes back with it, it was ours; a note or a vowel
+//! that happened to end does not come back. A sound that is merely loud and steady, as a howl is once
+//! an amplifier clips, gets a dip only if it flinches at a gap too short to be missed.
 
 use super::mixer::from_db;
+use super::suspect::{HOP_S, Hop, Sign, Suspects};
 
-const HOP_S: f32 = 0.016;
-/// A spectrum spans this many hops.
-const HOPS: usize = 2;
-/// A tone holds at least this share of the power.
-const TONE_SHARE: f32 = 0.25;
-/// A tone has ended once it is this far below its peak.
-const TONE_SAG_DB: f32 = 3.0;
-/// Growth in a tone's first moments is a note's attack.
-const ATTACK_S: f32 = 0.08;
-/// No vowel grows by `GROWTH_DB` on one frequency for this long.
-const TONE_S: f32 = 0.22;
-const GROWTH_DB: f32 = 12.0;
-/// A peak that counts as full scale, and how long it must last.
-const LOUD: f32 = 0.7;
-const LOUD_S: f32 = 0.16;
 const DIP_DB: f32 = 24.0;
-/// How long a dip lasts, beyond the time that it takes to reach the loudspeaker.
+/// How long a dip lasts, beyond the time that it takes to come back.
 const DIP_S: f32 = 0.2;
 /// The fall at the microphone that proves feedback.
 const PROOF_DB: f32 = 6.0;
+const GAP_S: f32 = 0.03;
+/// A flinch leaves the sound's range by this much.
+const FLINCH_DB: f32 = 1.0;
+/// A howl is back this soon after the output is or, if it is slow or speech hides it, is suspect again this soon.
+const RETURN_S: f32 = 0.2;
+const RELAPSE_S: f32 = 5.0;
 /// The dip goes on for this long after proof, while the room rings out.
 const RING_OUT_S: f32 = 0.3;
 const TURN_DOWN_DB: f32 = 12.0;
 const MOST_TURNED_DOWN_DB: f32 = 60.0;
 const RECOVERY_DB_PER_S: f32 = 1.0 / 300.0;
-/// A sound found innocent is not tried again for this long, unless it gets `PROOF_DB` louder.
+/// A sound that has stood a dip gets no other until it has stopped for this long, or is `PROOF_DB` louder.
 const INNOCENT_S: f32 = 20.0;
 
-/// One frequency that has been the strongest for a while.
 #[derive(Clone, Copy)]
-struct Tone {
-    bin: usize,
-    age_s: f32,
-    after_attack_db: f32,
-    peak_db: f32,
-}
-
 enum Stage {
     Listening,
-    Trying { left_s: f32, peak_db: f32 },
-    RingingOut { left_s: f32 },
+    Gap {
+        range_db: (f32, f32),
+        flinch_db: f32,
+    },
+    /// `sure` says that a fall is proof enough: the sound has come back once already, or is huge.
+    Dip {
+        peak_db: f32,
+        sure: bool,
+    },
+    Released {
+        trough_db: f32,
+    },
+    RingingOut,
 }
 
 pub(super) struct HowlGuard {
-    fft: Arc<dyn RealToComplex<f32>>,
-    window: Vec<f32>,
-    recent: Vec<f32>,
-    filled: usize,
-    windowed: Vec<f32>,
-    spectrum: Vec<Complex32>,
-    scratch: Vec<Complex32>,
-    output_peak: f32,
-    tone: Option<Tone>,
-    loud_s: f32,
+    suspects: Suspects,
     stage: Stage,
+    stage_s: f32,
     innocent_db: f32,
     innocent_left_s: f32,
+    relapse_left_s: f32,
     pub turned_down_db: f32,
 }
 
 impl HowlGuard {
     pub fn new(rate_hz: u32) -> Self {
-        let length = (HOP_S * rate_hz as f32) as usize * HOPS;
-        let fft = RealFftPlanner::new().plan_fft_forward(length);
-        let hann = |i| {
-            (std::f32::consts::PI * i as f32 / length as f32)
-                .sin()
-                .powi(2)
-        };
         Self {
-            window: (0..length).map(hann).collect(),
-            recent: vec![0.0; length],
-            filled: 0,
-            windowed: fft.make_input_vec(),
-            spectrum: fft.make_output_vec(),
-            scratch: fft.make_scratch_vec(),
-            fft,
-            output_peak: 0.0,
-            tone: None,
-            loud_s: 0.0,
+            suspects: Suspects::new(rate_hz),
             stage: Stage::Listening,
+            stage_s: 0.0,
             innocent_db: 0.0,
             innocent_left_s: 0.0,
+            relapse_left_s: 0.0,
             turned_down_db: 0.0,
         }
     }
 
     /// The gain that the output is to have.
     pub fn gain(&self) -> f32 {
-        let listening = matches!(self.stage, Stage::Listening);
-        from_db(-self.turned_down_db - if listening { 0.0 } else { DIP_DB })
+        let dipped = match self.stage {
+            Stage::Listening | Stage::Released { .. } => false,
+            Stage::Gap { .. } => self.stage_s < GAP_S,
+            Stage::Dip { .. } | Stage::RingingOut => true,
+        };
+        from_db(-self.turned_down_db - if dipped { DIP_DB } else { 0.0 })
     }
 
     /// Takes a block of one mic, the peak of what was played meanwhile, and the time that audio takes
     /// to reach the loudspeaker and to come back from the mic. True when it has just found a howl.
     pub fn hear(&mut self, mic: impl Iterator<Item = f32>, output_peak: f32, loop_s: f32) -> bool {
         let mut found = false;
-        self.output_peak = self.output_peak.max(output_peak);
         for sample in mic {
-            self.recent[self.filled] = if sample.is_finite() { sample } else { 0.0 };
-            self.filled += 1;
-            if self.filled == self.recent.len() {
-                found |= self.judge(loop_s);
-                let hop = self.recent.len() / HOPS;
-                self.recent.copy_within(hop.., 0);
-                self.filled -= hop;
-                self.output_peak = output_peak;
+            let Some(hop) = self.suspects.hear(sample, output_peak) else {
+                continue;
+            };
+            self.stage_s += HOP_S;
+            self.innocent_left_s -= HOP_S;
+            self.relapse_left_s -= HOP_S;
+            self.turned_down_db = (self.turned_down_db - RECOVERY_DB_PER_S * HOP_S).max(0.0);
+            if let Some(next) = self.judge(hop, loop_s) {
+                if matches!(next, Stage::RingingOut) {
+                    self.turned_down_db =
+                        (self.turned_down_db + TURN_DOWN_DB).min(MOST_TURNED_DOWN_DB);
+                    found = true;
+                }
+                if matches!(self.stage, Stage::RingingOut | Stage::Dip { .. }) {
+                    self.suspects.forget();
+                }
+                (self.stage, self.stage_s) = (next, 0.0);
             }
         }
         found
     }
 
-    fn judge(&mut self, loop_s: f32) -> bool {
-        let (level_db, growing) = self.follow_tone();
-        let peak = (self.recent.iter()).fold(self.output_peak, |peak, x| peak.max(x.abs()));
-        self.loud_s = if peak > LOUD {
-            self.loud_s + HOP_S
-        } else {
-            0.0
+    /// The next stage, if this one is over.
+    fn judge(&mut self, hop: Hop, loop_s: f32) -> Option<Stage> {
+        let Hop {
+            level_db,
+            sign,
+            same_sound,
+            huge,
+        } = hop;
+        let innocent = self.innocent_left_s > 0.0 && level_db < self.innocent_db + PROOF_DB;
+        let dip = |sure| {
+            Some(Stage::Dip {
+                peak_db: level_db,
+                sure,
+            })
         };
-        self.innocent_left_s -= HOP_S;
-        self.turned_down_db = (self.turned_down_db - RECOVERY_DB_PER_S * HOP_S).max(0.0);
-
-        match &mut self.stage {
-            Stage::Listening => {
-                let innocent = self.innocent_left_s > 0.0 && level_db < self.innocent_db + PROOF_DB;
-                if growing || self.loud_s > LOUD_S {
-                    if innocent {
-                        self.innocent_left_s = INNOCENT_S;
-                    } else {
-                        self.stage = Stage::Trying {
-                            left_s: DIP_S + loop_s,
-                            peak_db: level_db,
-                        };
+        match (&mut self.stage, sign) {
+            (Stage::Listening, Some(Sign::Runaway)) if innocent => {
+                self.innocent_left_s = INNOCENT_S;
+                None
+            }
+            (Stage::Listening | Stage::Gap { .. }, Some(Sign::Runaway)) if !innocent => {
+                self.suspects.mark();
+                dip(same_sound && self.relapse_left_s > 0.0)
+            }
+            (Stage::Listening, Some(Sign::Steady(range_db))) => {
+                self.suspects.mark();
+                Some(Stage::Gap {
+                    range_db,
+                    flinch_db: 0.0,
+                })
+            }
+            (Stage::Listening, _) => None,
+            (
+                Stage::Gap {
+                    range_db: (low_db, high_db),
+                    flinch_db,
+                },
+                _,
+            ) => {
+                let outside_db = (*low_db - level_db).max(level_db - *high_db);
+                if *flinch_db > FLINCH_DB && same_sound && outside_db < *flinch_db / 2.0 {
+                    return dip(true);
+                }
+                *flinch_db = flinch_db.max(outside_db);
+                (self.stage_s > RETURN_S + loop_s).then_some(Stage::Listening)
+            }
+            (Stage::Dip { peak_db, sure }, _) => {
+                *peak_db = peak_db.max(level_db);
+                *sure |= huge;
+                match (level_db < *peak_db - PROOF_DB, *sure) {
+                    (true, true) => Some(Stage::RingingOut),
+                    (true, false) => Some(Stage::Released {
+                        trough_db: level_db,
+                    }),
+                    _ if self.stage_s < DIP_S + loop_s => None,
+                    _ => {
+                        (self.innocent_db, self.innocent_left_s) = (*peak_db, INNOCENT_S);
+                        Some(Stage::Listening)
                     }
                 }
             }
-            Stage::Trying { left_s, peak_db } => {
-                *left_s -= HOP_S;
-                *peak_db = peak_db.max(level_db);
-                if level_db < *peak_db - PROOF_DB {
-                    self.turned_down_db =
-                        (self.turned_down_db + TURN_DOWN_DB).min(MOST_TURNED_DOWN_DB);
-                    self.stage = Stage::RingingOut { left_s: RING_OUT_S };
-                    return true;
-                } else if *left_s <= 0.0 {
-                    (self.innocent_db, self.innocent_left_s) = (*peak_db, INNOCENT_S);
-                    self.stage = Stage::Listening;
+            (Stage::Released { trough_db }, _) => {
+                *trough_db = trough_db.min(level_db);
+                self.relapse_left_s = RELAPSE_S;
+                if self.stage_s > loop_s && same_sound && level_db > *trough_db + PROOF_DB {
+                    return Some(Stage::RingingOut);
                 }
+                (self.stage_s > RETURN_S + loop_s).then_some(Stage::Listening)
             }
-            Stage::RingingOut { left_s } => {
-                *left_s -= HOP_S;
-                if *left_s <= 0.0 {
-                    self.stage = Stage::Listening;
-                }
-            }
+            (Stage::RingingOut, _) => (self.stage_s > RING_OUT_S).then_some(Stage::Listening),
         }
-        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::f32::consts::TAU;
+
+    use realfft::RealFftPlanner;
+
+    use super::*;
+    use crate::live::mixer::{Mix, Mixer};
+    use crate::room::{Room, circle, voice};
+
+    const RATE: usize = 16_000;
+    const BLOCK: usize = 80;
+
+    /// From the output back to the mic.
+    struct Path {
+        response: Vec<f32>,
+        delay_s: f32,
+        /// Where the amplifier clips.
+        ceiling: f32,
     }
 
-    /// The level of the latest spectrum, and whether its strongest tone grows as a howl does.
-    fn follow_tone(&mut self) -> (f32, bool) {
-        for ((windowed, x), w) in self.windowed.iter_mut().zip(&self.recent).zip(&self.window) {
-            *windowed = x * w;
+    impl Path {
+        /// Its gain is `gain_db` at its strongest frequency, or else on average.
+        fn new(rt60_s: f32, delay_s: f32, gain_db: f32, at_peak: bool) -> Self {
+            let room = Room::new(&circle(2, 0.03), rt60_s, RATE as u32);
+            let mut response = room.responses(room.seat(delay_s * 9e3, 0.8)).swap_remove(0);
+            response.truncate(3000);
+            let fft = RealFftPlanner::new().plan_fft_forward(1 << 15);
+            let (mut padded, mut spectrum) = (response.clone(), fft.make_output_vec());
+            padded.resize(1 << 15, 0.0);
+            fft.process(&mut padded, &mut spectrum).unwrap();
+            let size = match at_peak {
+                true => spectrum.iter().map(|x| x.norm()).fold(0.0, f32::max),
+                false => response.iter().map(|x| x * x).sum::<f32>().sqrt(),
+            };
+            response
+                .iter_mut()
+                .for_each(|x| *x *= from_db(gain_db) / size);
+            Self {
+                response,
+                delay_s,
+                ceiling: 1.0,
+            }
         }
-        // The buffers were made by this plan, so their lengths cannot be refused.
-        let _ = (self.fft).process_with_scratch(
-            &mut self.windowed,
-            &mut self.spectrum,
-            &mut self.scratch,
-        );
-        // A DC offset is no sound.
-        self.spectrum[..2].fill(Complex32::ZERO);
-        let power = |bins: &[Complex32]| bins.iter().map(Complex32::norm_sqr).sum::<f32>() + 1e-30;
-        let around = |bin: usize| {
-            power(&self.spectrum[bin.saturating_sub(1)..self.spectrum.len().min(bin + 2)])
-        };
-        let total = power(&self.spectrum);
-        let powers = self.spectrum.iter().map(Complex32::norm_sqr).enumerate();
-        let strongest = powers
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-            .map_or(0, |(bin, _)| bin);
+    }
 
-        let goes_on = |tone: &Tone| {
-            let level = around(tone.bin);
-            level > TONE_SHARE * total && 10.0 * level.log10() > tone.peak_db - TONE_SAG_DB
+    struct Outcome {
+        /// The longest time for which the output stayed 6 dB above the sound's loudest block, and above -40 dBFS.
+        howl_s: f32,
+        howls: u32,
+        dipped_s: f32,
+    }
+
+    fn run(sound: &[f32], path: Option<&Path>) -> Outcome {
+        let (mut guard, mut mixer) = (HowlGuard::new(RATE as u32), Mixer::new(1, 1, RATE as u32));
+        mixer.set(&Mix::default());
+        let power = |block: &[f32]| block.iter().map(|x| x * x).sum::<f32>();
+        let audible = power(&[from_db(-40.0); BLOCK]);
+        let loudest = sound
+            .chunks(BLOCK)
+            .map(|block| 4.0 * power(block))
+            .fold(audible, f32::max);
+        let mut air = [sound, &[0.0; 2 * RATE]].concat();
+        let mut outcome = Outcome {
+            howl_s: 0.0,
+            howls: 0,
+            dipped_s: 0.0,
         };
-        let mut tone = self.tone.filter(goes_on).unwrap_or(Tone {
-            bin: strongest,
-            age_s: 0.0,
-            after_attack_db: 0.0,
-            peak_db: f32::NEG_INFINITY,
-        });
-        let tone_db = 10.0 * around(tone.bin).log10();
-        tone.age_s += HOP_S;
-        tone.peak_db = tone.peak_db.max(tone_db);
-        if tone.age_s <= ATTACK_S {
-            tone.after_attack_db = tone.peak_db;
+        let (block_s, mut loud_s) = (BLOCK as f32 / RATE as f32, 0.0);
+        let delay_s = path.map_or(0.03, |path| path.delay_s);
+        for start in (0..sound.len() - BLOCK).step_by(BLOCK) {
+            let mic: Vec<f32> = air[start..][..BLOCK]
+                .iter()
+                .map(|x| x.clamp(-1.0, 1.0))
+                .collect();
+            let mut played = [0.0; BLOCK];
+            let peak = mixer.process(&mic, &mic, guard.gain(), &mut played);
+            outcome.howls += u32::from(guard.hear(mic.into_iter(), peak, delay_s));
+            outcome.dipped_s += if guard.gain() < 1.0 { block_s } else { 0.0 };
+            loud_s = if power(&played) > loudest {
+                loud_s + block_s
+            } else {
+                0.0
+            };
+            outcome.howl_s = outcome.howl_s.max(loud_s);
+            let Some(path) = path else { continue };
+            for (at, x) in (start + (delay_s * RATE as f32) as usize..).zip(played) {
+                let x = x.clamp(-path.ceiling, path.ceiling);
+                air[at..]
+                    .iter_mut()
+                    .zip(&path.response)
+                    .for_each(|(y, h)| *y += x * h);
+            }
         }
-        self.tone = Some(tone);
-        let growing = tone.age_s > TONE_S && tone_db > tone.after_attack_db + GROWTH_DB;
-        (10.0 * total.log10(), growing)
+        outcome
+    }
+
+    fn speech(index: usize, seconds: usize, level_db: f32) -> Vec<f32> {
+        let mut speech = voice(index, RATE as u32);
+        speech.truncate(seconds * RATE);
+        let size = (speech.iter().map(|x| x * x).sum::<f32>() / speech.len() as f32).sqrt();
+        speech
+            .iter()
+            .map(|x| x * from_db(level_db) / size)
+            .collect()
+    }
+
+    #[test]
+    fn a_howl_ends_within_half_a_second() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let hiss: Vec<f32> = (0..8 * RATE).map(|_| (random.f32() - 0.5) * 1e-3).collect();
+        let sounds = [speech(0, 8, -30.0), speech(1, 8, -45.0), hiss];
+        let mut worst_s = 0f32;
+        for (rt60_s, delay_s) in [(0.0, 0.012), (0.3, 0.03), (0.6, 0.02), (0.3, 0.06)] {
+            for (at_peak, ceiling) in [(true, 1.0), (false, 1.0), (true, 0.2)] {
+                let path = Path {
+                    ceiling,
+                    ..Path::new(rt60_s, delay_s, 6.0, at_peak)
+                };
+                for sound in &sounds {
+                    let Outcome { howl_s, howls, .. } = run(sound, Some(&path));
+                    worst_s = worst_s.max(if howls == 0 { 8.0 } else { howl_s });
+                }
+            }
+        }
+        println!("the longest howl lasted {worst_s:.2} s");
+        assert!(worst_s <= 0.5, "{worst_s}");
+    }
+
+    #[test]
+    fn speech_is_left_alone_even_with_an_echo() {
+        let path = Path::new(0.3, 0.03, -10.0, true);
+        for index in 0..3 {
+            assert_eq!(run(&speech(index, 30, -20.0), None).dipped_s, 0.0);
+            assert_eq!(run(&speech(index, 30, -30.0), Some(&path)).dipped_s, 0.0);
+        }
+    }
+
+    #[test]
+    fn notes_are_not_taken_for_a_howl() {
+        // Notes of 1.5 s with pauses, a chord or a whistle with vibrato, each with its attack.
+        let notes = |size: f32, attack_s: f32, partials: &[f32]| -> Vec<f32> {
+            let sample = |s: f32| {
+                let (note, within_s) = ((s / 2.0).floor(), s % 2.0);
+                let shape = (within_s / attack_s)
+                    .min((1.5 - within_s) / 0.05)
+                    .clamp(0.0, 1.0);
+                let phase = TAU * within_s * (1.0 + note / 12.0) + 0.001 * (TAU * 5.0 * s).sin();
+                size * shape * partials.iter().map(|hz| (phase * hz).sin()).sum::<f32>()
+            };
+            (0..10 * RATE)
+                .map(|at| sample(at as f32 / RATE as f32))
+                .collect()
+        };
+        for partials in [&[1400.0][..], &[262.0, 330.0, 392.0]] {
+            for attack_s in [0.001, 0.05, 0.15] {
+                let outcome = run(&notes(0.2, attack_s, partials), None);
+                assert!(
+                    outcome.howls == 0 && outcome.dipped_s < 0.05,
+                    "{}",
+                    outcome.dipped_s
+                );
+            }
+            for seconds in [0.3, 0.35, 0.4, 0.45, 0.5] {
+                let mut short = notes(0.2, 0.01, partials);
+                short[(seconds * RATE as f32) as usize..].fill(0.0);
+                assert_eq!(run(&short, None).howls, 0, "{seconds}");
+            }
+            // A swell, or a note at full scale, is tried and found innocent.
+            for (size, attack_s) in [(0.2, 1.0), (0.95, 0.02)] {
+                let outcome = run(&notes(size, attack_s, partials), None);
+                assert_eq!(outcome.howls, 0);
+                assert!(outcome.dipped_s < 0.6, "{size}: {}", outcome.dipped_s);
+            }
+        }
     }
 }

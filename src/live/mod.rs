@@ -47,6 +47,7 @@ mod session;
 mod sinks;
 mod sources;
 mod status;
+mod suspect;
 mod tap;
 
 use std::thread::{self, JoinHandle};
