@@ -13,12 +13,12 @@
 #       --rate "$VA_RATE" --channels "$VA_TAP_CHANNELS" --channel-map "$VA_TAP_MAP" tap.wav
 #
 # End in.wav with a quantum of silence: pw-play drops the last partial one. Stop pw-record with SIGINT.
-# For faults: $VA_SERVER_PID is the server, `pw-cli destroy array` unplugs the array, and
-# `pw-cli create-node adapter "$VA_ARRAY"` plugs it in again, though not into the tap.
+# For faults: $VA_SERVER_PID is the server, and `pw-cli destroy array` unplugs the array for good. A
+# microphone that comes and goes is a pw-loopback with media.class=Audio/Source, as in tests/live.
 #
 # Settings: VA_RATE (48000), VA_QUANTUM (1024), VA_MAP (channel names of array and speaker),
-# VA_NAME (the array's long name), VA_DIR (a short path for the socket, kept, so that clients which have
-# it as PIPEWIRE_RUNTIME_DIR can outlive one server and meet the next).
+# VA_DIR (a short path for the socket, kept, so that clients which have it as PIPEWIRE_RUNTIME_DIR can
+# outlive one server and meet the next).
 # Debian 12: apt-get install --no-install-recommends pipewire wireplumber pipewire-alsa
 set -euo pipefail
 [[ $# -ge 2 && $1 =~ ^[1-9][0-9]?$ && $1 -le 32 ]] || { echo "usage: $0 CHANNELS(1-32) COMMAND [ARG...]" >&2; exit 2; }
@@ -47,13 +47,11 @@ unset PIPEWIRE_REMOTE DBUS_SESSION_BUS_ADDRESS PULSE_SERVER DISPLAY
 export XDG_RUNTIME_DIR=$dir PIPEWIRE_RUNTIME_DIR=$dir XDG_CONFIG_HOME=$dir/config XDG_STATE_HOME=$dir/state
 export ALSA_CONFIG_PATH=$dir/asound.conf
 
-node() { # name, long name, class, channel names
-    echo "{ factory.name = support.null-audio-sink node.name = $1 node.description = \"$2\"" \
-        "media.class = $3 audio.position = [ $4 ] audio.channels = $(tr , '\n' <<<"$4" | wc -l)" \
-        "node.driver = false node.group = va node.always-process = true object.linger = true }"
+node() { # name, class, channel names
+    echo "{ factory = adapter args = { factory.name = support.null-audio-sink node.name = $1
+        node.description = $1 media.class = $2 audio.position = [ $3 ] audio.channels = $(tr , '\n' <<<"$3" | wc -l)
+        node.driver = false node.group = va node.always-process = true } }"
 }
-VA_ARRAY=$(node array "${VA_NAME:-array}" Audio/Duplex "$VA_MAP")
-export VA_ARRAY
 # No rtkit and no D-Bus: real-time priority is taken directly where the process may have it.
 cat >"$dir/pipewire.conf" <<EOF
 context.properties = { core.daemon = true core.name = pipewire-0 support.dbus = false
@@ -67,9 +65,9 @@ context.modules = [
 ]
 context.objects = [
     { factory = spa-node-factory args = { factory.name = support.node.driver node.name = clock node.group = va priority.driver = 20000 } }
-    { factory = adapter args = $VA_ARRAY }
-    { factory = adapter args = $(node speaker speaker Audio/Sink "$VA_MAP") }
-    { factory = adapter args = $(node tap tap Audio/Sink "$VA_TAP_MAP") }
+    $(node array Audio/Duplex "$VA_MAP")
+    $(node speaker Audio/Sink "$VA_MAP")
+    $(node tap Audio/Sink "$VA_TAP_MAP")
 ]
 EOF
 # Linking policy only: WirePlumber never looks at real sound cards, cameras or Bluetooth.

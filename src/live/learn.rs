@@ -68,7 +68,8 @@ impl Student {
         }
     }
 
-    pub fn run(mut self, slowdown: u32) {
+    /// Gives the learner back when the pipeline stops.
+    pub fn run(mut self, slowdown: u32) -> Learner {
         priority::demote();
         let meters = Arc::clone(&self.link.meters);
         while !meters.stopping.get() && !self.queue.is_closed() {
@@ -87,6 +88,7 @@ impl Student {
                 thread::park_timeout(IDLE);
             }
         }
+        self.learner
     }
 
     fn take_lessons(&mut self) {

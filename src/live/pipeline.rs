@@ -18,7 +18,7 @@ use super::tap::Consumer;
 use super::{
     Capture, Error, Fader, Handle, Load, Playback, PlaybackFormat, Port, Tap, Trouble, spawn,
 };
-use crate::separator::{Learner, Renderer, Settings};
+use crate::separator::{Filters, Learner, Renderer, Settings};
 
 /// How long one update may take before the learner misses audio.
 const LEARNER_QUEUE_S: usize = 4;
@@ -74,13 +74,42 @@ pub struct Pipeline {
     link: Link,
     /// Gives the worker back, so that the renderer's thread frees nothing.
     renderer: Option<JoinHandle<Box<Worker>>>,
-    helpers: [JoinHandle<()>; 2],
+    learner: Option<JoinHandle<Learner>>,
+    keeper: JoinHandle<()>,
 }
 
 impl Pipeline {
     /// Starts the threads, and makes this the pipeline that `handle` shows and steers.
     pub fn start(settings: &Settings, handle: &Handle, options: Options) -> Result<Self, Error> {
-        let (renderer, learner) = (Renderer::new(settings)?, Learner::new(settings)?);
+        Self::start_with(Learner::new(settings)?, settings, handle, options)
+    }
+
+    /// Starts again with settings that differ only in what the renderer does, and keeps what was learnt.
+    pub(super) fn restart(mut self, settings: &Settings, options: Options) -> Result<Self, Error> {
+        let (filters, learning) = (self.handle.filters(), self.learner.take());
+        // A recording that failed has been reported already.
+        let _ = self.stop();
+        let learner = learning.and_then(|thread| thread.join().ok());
+        let mut learner = learner.ok_or(Error::Thread("learner"))?;
+        learner.set_effort(settings.effort);
+        learner.interrupt();
+        let pipeline = Self::start_with(learner, settings, &self.handle, options)?;
+        if let Some(filters) = filters {
+            pipeline
+                .link
+                .order(Order::Filters(Filters::clone(&filters)))?;
+            self.handle.board().filters = Some(filters);
+        }
+        Ok(pipeline)
+    }
+
+    fn start_with(
+        learner: Learner,
+        settings: &Settings,
+        handle: &Handle,
+        options: Options,
+    ) -> Result<Self, Error> {
+        let renderer = Renderer::new(settings)?;
         let (order_sender, orders) = bounded(QUEUED_ORDERS);
         let (lesson_sender, lessons) = bounded(QUEUED_ORDERS);
         let (spent, spent_receiver) = bounded(QUEUED_ORDERS);
@@ -119,7 +148,8 @@ impl Pipeline {
             handle: handle.clone(),
             link,
             renderer: Some(renderer),
-            helpers: [learner, keeper],
+            learner: Some(learner),
+            keeper,
         };
         pipeline.take_over_handle()?;
         Ok(pipeline)
@@ -216,11 +246,11 @@ impl Pipeline {
     /// An error if one of its threads has died.
     pub fn check(&self) -> Result<(), Error> {
         let renderer = self.renderer.as_ref().is_none_or(JoinHandle::is_finished);
-        let [learner, keeper] = self.helpers.each_ref().map(JoinHandle::is_finished);
+        let learner = self.learner.as_ref().is_none_or(JoinHandle::is_finished);
         let threads = [
             (renderer, "renderer"),
             (learner, "learner"),
-            (keeper, "keeper"),
+            (self.keeper.is_finished(), "keeper"),
         ];
         let dead = threads.into_iter().find(|(ended, _)| *ended);
         dead.map_or(Ok(()), |(_, name)| Err(Error::Thread(name)))

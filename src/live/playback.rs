@@ -189,6 +189,7 @@ mod tests {
     /// Plays `signal`, a function of the capture's time, through two simulated devices.
     fn play(
         rates_hz: [u32; 2],
+        output_block: usize,
         drift_ppm: f64,
         seconds: f64,
         signal: impl Fn(f64) -> f64,
@@ -209,7 +210,7 @@ mod tests {
         )
         .unwrap();
         let input_hz = f64::from(rates_hz[0]) * (1.0 + drift_ppm * 1e-6);
-        let (input_block, output_block) = (rates_hz[0] / 100, 441);
+        let input_block = rates_hz[0] / 100;
         meters.capture_block_s.set(0.01);
         let mut samples = vec![0.0; (seconds * f64::from(rates_hz[1])) as usize];
         let mut captured = 0;
@@ -239,7 +240,9 @@ mod tests {
             ([48_000, 48_000], 100.0),
             ([48_000, 16_000], -100.0),
         ] {
-            let played = play(rates_hz, drift_ppm, 40.0, |s| 0.5 * (TAU * 440.0 * s).sin());
+            let played = play(rates_hz, 441, drift_ppm, 40.0, |s| {
+                0.5 * (TAU * 440.0 * s).sin()
+            });
             assert_eq!(played.dropouts, 0);
             // A pure tone obeys x[n-1] + x[n+1] = 2 cos(w) x[n]; one lost frame would break that by 0.03.
             let twice_cos = 2.0 * (TAU * 440.0 / f64::from(rates_hz[1])).cos() as f32;
@@ -260,7 +263,7 @@ mod tests {
             [48_000, 48_000],
             [96_000, 8_000],
         ] {
-            let played = play(rates_hz, 0.0, 2.0, |s| {
+            let played = play(rates_hz, 441, 0.0, 2.0, |s| {
                 (-((s - 1.0) / 0.001).powi(2)).exp() / 2.0
             });
             let peak = (played.samples.iter().enumerate()).max_by(|a, b| a.1.total_cmp(b.1));
@@ -276,9 +279,31 @@ mod tests {
     }
 
     #[test]
+    fn the_size_of_the_callbacks_changes_only_the_delay() {
+        let chirp =
+            |s: f64| 0.5 * (TAU * 900.0 * (s - 1.0).max(0.0).powi(2)).cos() * f64::from(s >= 1.0);
+        let from_onset = |block| {
+            let played = play([16_000, 48_000], block, 0.0, 3.0, chirp);
+            assert_eq!(played.dropouts, 0);
+            let onset = played.samples.iter().position(|&x| x > 0.3).unwrap();
+            played.samples[onset..][..48_000].to_vec()
+        };
+        let usual = from_onset(441);
+        for block in [1, 32, 8192] {
+            let same = from_onset(block)
+                .iter()
+                .zip(&usual)
+                .all(|(a, b)| (a - b).abs() < 1e-3);
+            assert!(same, "{block}");
+        }
+    }
+
+    #[test]
     fn the_top_of_the_band_is_kept() {
         for (rates_hz, tone_hz) in [([16_000, 48_000], 6_900.0), ([48_000, 48_000], 19_000.0)] {
-            let played = play(rates_hz, 300.0, 5.0, |s| 0.5 * (TAU * tone_hz * s).sin());
+            let played = play(rates_hz, 441, 300.0, 5.0, |s| {
+                0.5 * (TAU * tone_hz * s).sin()
+            });
             let tail = &played.samples[played.samples.len() - 48_000..];
             let power = tail.iter().map(|x| x * x).sum::<f32>() / 48_000.0;
             assert!((10.0 * (power / 0.125).log10()).abs() < 0.5, "{power}");

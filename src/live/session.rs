@@ -88,6 +88,11 @@ impl Socket {
         false
     }
 
+    /// Closes the stream on purpose, to open the same device again at once.
+    fn close(&mut self) {
+        (self.stream, self.tried) = (None, None);
+    }
+
     fn port(&self) -> Option<Port> {
         self.stream.as_ref().map(|stream| stream.port.clone())
     }
@@ -196,11 +201,8 @@ impl Session {
         let other_output = config.playback() != self.config.playback();
         self.config = config;
         if touches(&INPUT_KEYS) {
-            let pin = self.input.pin.take().filter(|_| !other_device);
-            self.input = Socket {
-                pin,
-                ..Socket::default()
-            };
+            self.input.close();
+            self.input.pin.take_if(|_| other_device);
         }
         if other_output || touches(&OUTPUT_KEYS) {
             self.output = Socket::default();
@@ -316,6 +318,11 @@ impl Session {
                     array.map(|a| a.name.as_str()),
                 );
                 tracing::info!(preset, ?mics, "listening to {}", format.port);
+                if format.channels_are_a_guess {
+                    tracing::warn!(
+                        "this input does not tell how many channels it has: say so with --channels"
+                    );
+                }
                 self.input.stream = Some(stream);
                 Ok(())
             });
@@ -336,40 +343,40 @@ impl Session {
     fn attach(&mut self, port: &Port, array: Option<&'static Array>) -> Result<Capture, Error> {
         let (mics, settings) = self.config.settings(array, port.channels, port.rate_hz)?;
         self.handle.board().status.array = array.map(|array| array.name.clone());
+        let mut learnt = false;
         if let Some((pipeline, name, old_mics)) = &self.pipeline {
             let Settings {
-                suppress, effort, ..
+                suppress,
+                effort,
+                delay_seconds,
+                ..
             } = *pipeline.settings();
-            let alike = *pipeline.settings()
-                == Settings {
-                    suppress,
-                    effort,
-                    ..settings.clone()
-                };
-            if alike && *name == port.name && *old_mics == mics {
+            let alike = Settings {
+                suppress,
+                effort,
+                delay_seconds,
+                ..settings.clone()
+            };
+            learnt = *pipeline.settings() == alike && *name == port.name && *old_mics == mics;
+            if learnt && delay_seconds == settings.delay_seconds {
                 return pipeline.capture(port.channels, &mics);
             } else if !self.sinks.is_empty() {
-                return Err(Error::Unsuitable(format!(
-                    "{port} has changed, and the output's format cannot"
-                )));
+                let why = format!("{port} has changed, and the output's format cannot");
+                return Err(Error::Unsuitable(why));
+            } else if !learnt {
+                tracing::info!("the microphones or slots have changed, so learning starts again");
             }
-            tracing::info!("the microphones or slots have changed, so learning starts again");
         }
-        self.pipeline = None;
-        self.output = Socket {
-            pin: self.output.pin.take(),
-            ..Socket::default()
+        self.output.close();
+        let in_real_time = self.config.source().is_device() || self.config.playback().is_some();
+        let options = Options {
+            realtime: self.options.realtime && in_real_time,
+            ..self.options
         };
-        let realtime = self.options.realtime
-            && (self.config.source().is_device() || self.config.playback().is_some());
-        let pipeline = Pipeline::start(
-            &settings,
-            &self.handle,
-            Options {
-                realtime,
-                ..self.options
-            },
-        )?;
+        let pipeline = match self.pipeline.take().filter(|_| learnt) {
+            Some((pipeline, ..)) => pipeline.restart(&settings, options)?,
+            None => Pipeline::start(&settings, &self.handle, options)?,
+        };
         let link = self.handle.link()?;
         for output in self
             .config

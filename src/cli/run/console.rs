@@ -26,6 +26,7 @@ const STATUS_EVERY: Duration = Duration::from_secs(600);
 pub struct Console {
     line: ProgressBar,
     next_status: Instant,
+    status_every: Duration,
 }
 
 impl Console {
@@ -62,6 +63,11 @@ impl Console {
         Self {
             line,
             next_status: Instant::now() + FIRST_STATUS,
+            status_every: if level == LevelFilter::DEBUG {
+                REFILL
+            } else {
+                STATUS_EVERY
+            },
         }
     }
 
@@ -69,7 +75,7 @@ impl Console {
         if !self.line.is_hidden() {
             self.line.set_message(status.to_string());
         } else if Instant::now() >= self.next_status {
-            self.next_status = Instant::now() + STATUS_EVERY;
+            self.next_status = Instant::now() + self.status_every;
             tracing::info!("{status}");
         }
     }

@@ -18,6 +18,8 @@ const WATCHDOG_EVERY: Duration = Duration::from_secs(1);
 pub struct Service {
     stop: Arc<AtomicBool>,
     reload: Arc<AtomicBool>,
+    /// Whether outputs are being completed, so that an exit now would cut one short.
+    finishing: Arc<AtomicBool>,
     next_sign_of_life: Instant,
 }
 
@@ -40,7 +42,8 @@ impl Service {
         }
         #[cfg(not(unix))]
         let _ = reloads;
-        let stopping = Arc::clone(&stop);
+        let finishing = Arc::<AtomicBool>::default();
+        let (stopping, cut_short) = (Arc::clone(&stop), Arc::clone(&finishing));
         thread::Builder::new()
             .name("deadline".into())
             .spawn(move || {
@@ -48,11 +51,17 @@ impl Service {
                     thread::sleep(POLL);
                 }
                 thread::sleep(GRACE);
-                process::exit(Exit::Interrupted as i32);
+                let cut_short = cut_short.load(Ordering::Relaxed);
+                process::exit(if cut_short {
+                    Exit::Interrupted as i32
+                } else {
+                    0
+                });
             })?;
         Ok(Self {
             stop,
             reload,
+            finishing,
             next_sign_of_life: Instant::now(),
         })
     }
@@ -81,6 +90,7 @@ impl Service {
     }
 
     pub fn stopping(&self) {
+        self.finishing.store(true, Ordering::Relaxed);
         notify("STOPPING=1");
     }
 }

@@ -35,7 +35,9 @@ impl Entry {
 
     /// It stands for whichever device is the default, and so changes without a word.
     pub fn follows_default(&self) -> bool {
-        ["pipewire:input_default", "pipewire:output_default"].contains(&self.id.as_str())
+        let pipewire = ["pipewire:input_default", "pipewire:output_default"];
+        let alsa = ["alsa:default", "alsa:pipewire", "alsa:pulse"];
+        pipewire.contains(&self.id.as_str()) || alsa.contains(&self.id.as_str())
     }
 
     /// Our own streams, and a second name for the default sink.

@@ -23,6 +23,8 @@ const SAMPLES: [SampleFormat; 6] = [
 /// A device and a way to open it that it supports.
 pub(in crate::live) struct Format {
     pub port: Port,
+    /// Whether the device may have more channels than it is opened with, for all that anyone has said.
+    pub channels_are_a_guess: bool,
     pub(super) device: Device,
     pub(super) samples: SampleFormat,
     pub(super) buffer: BufferSize,
@@ -110,6 +112,8 @@ impl Format {
             true => most,
             false => usize::from(usual.channels()).max(last_mic.map_or(0, |mic| mic + 1)),
         };
+        let channels_are_a_guess =
+            !counts_are_real && channels.is_none() && array.is_none() && last_mic.is_none();
         let wanted = channels
             .or(array.map(|array| array.channels))
             .unwrap_or(own);
@@ -177,6 +181,7 @@ impl Format {
         };
         Ok(Self {
             port,
+            channels_are_a_guess,
             device: device.clone(),
             samples: range.sample_format(),
             buffer,

@@ -86,7 +86,8 @@ pub unsafe fn prepare_process() {
         extern "C" fn ignore() {}
         // SAFETY: in the C calling convention a function may ignore its arguments.
         unsafe { snd_lib_error_set_handler(ignore) };
-        if std::env::var_os("PIPEWIRE_ALSA").is_none() {
+        let chosen = ["PIPEWIRE_ALSA", "PIPEWIRE_PROPS"].map(std::env::var_os);
+        if chosen.iter().all(Option::is_none) {
             let properties = "{ stream.dont-remix = true node.dont-reconnect = true }";
             // SAFETY: the caller has no other threads.
             unsafe { std::env::set_var("PIPEWIRE_ALSA", properties) };
@@ -97,7 +98,8 @@ pub unsafe fn prepare_process() {
 /// The hosts that answer, best first, or only the one named. Each is connected afresh when it is
 /// reached, because some list their devices only once.
 fn hosts(only: Option<&str>) -> impl Iterator<Item = cpal::Host> {
-    let mut ids = cpal::available_hosts();
+    // Not `available_hosts`, which remembers for good that PipeWire was not yet running.
+    let mut ids = cpal::ALL_HOSTS.to_vec();
     ids.retain(|id| only.is_none_or(|name| id.name().eq_ignore_ascii_case(name)));
     ids.sort_by_key(|id| match id.name() {
         "PipeWire" => 0,
@@ -160,6 +162,18 @@ impl Device {
             Endpoint::Device(query) => Some(query.clone()),
             _ => None,
         };
+        // Through ALSA's plugin, a PipeWire source hides its channel count and that it was unplugged.
+        let alias = query
+            .as_deref()
+            .and_then(|query| query.strip_prefix("alsa:"));
+        if let Some(name) =
+            alias.filter(|name| direction == Direction::Input && !name.contains(':'))
+        {
+            let native = Endpoint::Device(format!("pipewire:{name}"));
+            if let (None, Ok(found)) = (pin, Self::find(&native, direction, array, None)) {
+                return Ok(found);
+            }
+        }
         let id = query
             .as_deref()
             .and_then(|query| cpal::DeviceId::from_str(query).ok());
