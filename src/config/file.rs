@@ -77,7 +77,17 @@ fn parse(text: &str, flags: Config) -> Result<Config, Fault> {
             error.message().to_owned(),
         )
     };
-    let written = DeTable::parse(text).map_err(fault)?;
+    let written = DeTable::parse(text).map_err(|error| {
+        let (at, reason) = fault(error);
+        let line = at.map(|at| line_at(text, at).1).unwrap_or_default();
+        match line.contains(['\u{a0}', '“', '”', '‘', '’']) {
+            true => (
+                at,
+                format!("{reason}. Retype the line: it has curly quotes or a no-break space"),
+            ),
+            false => (at, reason),
+        }
+    })?;
     let mut table = Spanned::new(written.span(), DeTable::new());
     let mut entries: Vec<_> = written.into_inner().into_iter().collect();
     entries.sort_by_key(|(key, _)| key.span().start);
@@ -168,6 +178,8 @@ mod tests {
             ("[input]", "no sections"),
             ("Channels = 6", "set twice"),
             ("input = array", "quoted"),
+            ("input = “array”", "curly quotes"),
+            ("rate =\u{a0}16000", "no-break space"),
         ] {
             let text = format!("# é\r\nchannels = 6\r\n{mistake}\r\n");
             let (at, reason) = parse(&text, Config::default()).unwrap_err();

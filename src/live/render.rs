@@ -166,7 +166,10 @@ impl Worker {
     /// Gives what is left over.
     fn carry_out(&mut self, order: Order) -> Option<Order> {
         match order {
-            Order::Input(intake) => return self.intake.replace(intake).map(Order::Input),
+            Order::Input(intake) => {
+                while self.render_input() > 0 {}
+                return self.intake.replace(intake).map(Order::Input);
+            }
             Order::Speaker(mut speaker) => {
                 speaker.mixer.set(&self.mix);
                 if let Some(guard) = &mut speaker.guard {

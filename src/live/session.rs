@@ -3,20 +3,17 @@
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::devices::{Device, Direction, Format, Pin, Stream};
+use super::devices::{Device, Direction, Format, Pin, Stream, open_output};
 use super::learn::Lesson;
 use super::meters::Count;
 use super::sinks::Sink;
 use super::sources::Source;
-use super::{Capture, Command, Error, Handle, Options, Pipeline, PlaybackFormat, Port, Trouble};
+use super::{Capture, Command, Error, Handle, Options, Pipeline, Port, Trouble};
 use crate::config::{Array, Config, Endpoint};
 use crate::separator::Settings;
 
 /// How often a missing device is looked for.
 const RETRY: Duration = Duration::from_millis(400);
-/// The playback margins for a thread that sleeps between blocks, and for a pipe that comes in bursts.
-const FILE_MARGIN_MS: f32 = 40.0;
-const PIPE_MARGIN_MS: f32 = 150.0;
 
 /// The keys that a reload can change, by what must be opened again. Any other needs a restart.
 const INPUT_KEYS: [&str; 10] = [
@@ -405,35 +402,12 @@ impl Session {
         {
             return Ok(());
         }
-        let margin_ms = config.margin_ms.or(match config.source() {
-            Endpoint::File(_) => Some(FILE_MARGIN_MS),
-            Endpoint::Pipe => Some(PIPE_MARGIN_MS),
-            _ => None,
-        });
-        let margin = margin_ms.map(|ms| Duration::from_secs_f32(ms / 1e3));
-        // No loudspeaker can feed back into a recording.
-        let guard = config
-            .feedback_guard
-            .unwrap_or(!matches!(config.source(), Endpoint::File(_)));
-        let found = Device::find(wanted, Direction::Output, None, self.output.pin.as_ref());
-        let opened = found.and_then(|(device, pin)| {
-            let format = Format::choose(&device, None, config)?;
-            let Port {
-                channels, rate_hz, ..
-            } = format.port;
-            let playback = pipeline.playback(
-                PlaybackFormat {
-                    channels,
-                    rate_hz,
-                    margin,
-                },
-                guard,
-            )?;
-            self.output.stream = Some(Stream::playback(&format, playback)?);
-            self.output.pin.get_or_insert(pin);
-            tracing::info!("playing on {}", format.port);
-            Ok(())
-        });
+        let opened =
+            open_output(pipeline, wanted, config, self.output.pin.as_ref()).map(|(stream, pin)| {
+                tracing::info!("playing on {}", stream.port);
+                self.output.stream = Some(stream);
+                self.output.pin.get_or_insert(pin);
+            });
         match opened {
             Err(error @ Error::Unsuitable(_)) if first_try => return Err(error),
             Err(error) => handle.warn(Trouble::Output, Some(error.to_string())),

@@ -25,6 +25,12 @@ impl Source {
         };
         if let Endpoint::File(path) = config.source() {
             let (file, name) = (Reader::open(path)?, path.to_string_lossy());
+            if let Some(rate_hz) = config.rate.filter(|&rate_hz| rate_hz != file.rate_hz()) {
+                let actual = file.rate_hz();
+                return Err(Error::Refused(format!(
+                    "{name} is at {actual} Hz, not {rate_hz}: leave `rate` out"
+                )));
+            }
             let port = port(&name, "a file", file.channels(), file.rate_hz());
             return Ok((Self::File(Box::new(file)), port));
         }

@@ -5,6 +5,7 @@ mod format;
 mod stream;
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use cpal::traits::{DeviceTrait, HostTrait};
 use serde::Serialize;
@@ -12,10 +13,14 @@ use serde::Serialize;
 use choose::Entry;
 pub(super) use choose::Pin;
 pub(super) use format::Format;
-pub(super) use stream::Stream;
+pub use stream::Stream;
 
-use super::Error;
+use super::{Error, Pipeline, PlaybackFormat, Port};
 use crate::config::{Array, Config, Endpoint};
+
+/// The playback margins for a thread that sleeps between blocks, and for a pipe that comes in bursts.
+const FILE_MARGIN_MS: f32 = 40.0;
+const PIPE_MARGIN_MS: f32 = 150.0;
 
 /// Which way audio goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -69,6 +74,46 @@ pub fn list() -> Vec<Listing> {
         }
     }
     listings
+}
+
+/// Plays a pipeline that has a source of its own on the config's playback device, until the stream is
+/// dropped. Unlike a [`Session`](super::Session), it does not open the device again if it fails.
+pub fn play(pipeline: &Pipeline, config: &Config) -> Result<Stream, Error> {
+    config.validate()?;
+    let wanted = config.playback().unwrap_or(&Endpoint::Default);
+    open_output(pipeline, wanted, config, None).map(|(stream, _)| stream)
+}
+
+pub(super) fn open_output(
+    pipeline: &Pipeline,
+    wanted: &Endpoint,
+    config: &Config,
+    pin: Option<&Pin>,
+) -> Result<(Stream, Pin), Error> {
+    let margin_ms = config.margin_ms.or(match config.source() {
+        Endpoint::File(_) => Some(FILE_MARGIN_MS),
+        Endpoint::Pipe => Some(PIPE_MARGIN_MS),
+        _ => None,
+    });
+    let margin = margin_ms.map(|ms| Duration::from_secs_f32(ms / 1e3));
+    // No loudspeaker can feed back into a recording.
+    let guard = config
+        .feedback_guard
+        .unwrap_or(!matches!(config.source(), Endpoint::File(_)));
+    let (device, pin) = Device::find(wanted, Direction::Output, None, pin)?;
+    let format = Format::choose(&device, None, config)?;
+    let Port {
+        channels, rate_hz, ..
+    } = format.port;
+    let playback = pipeline.playback(
+        PlaybackFormat {
+            channels,
+            rate_hz,
+            margin,
+        },
+        guard,
+    )?;
+    Ok((Stream::playback(&format, playback)?, pin))
 }
 
 /// Has ALSA keep its complaints off standard error, and its PipeWire plugin keep every channel and stay

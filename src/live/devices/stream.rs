@@ -42,8 +42,9 @@ impl Pulse {
     }
 }
 
-/// Runs until it is dropped, which never takes long.
-pub(in crate::live) struct Stream {
+/// An open device. It runs until it is dropped, which never takes long.
+pub struct Stream {
+    /// The device, and the format that it was opened with.
     pub port: Port,
     stream: Option<cpal::Stream>,
     health: Arc<Health>,
@@ -65,13 +66,13 @@ macro_rules! with_samples {
 }
 
 impl Stream {
-    pub fn capture(format: &Format, capture: Capture) -> Result<Self, Error> {
+    pub(in crate::live) fn capture(format: &Format, capture: Capture) -> Result<Self, Error> {
         Self::open(format, |config, pulse| {
             with_samples!(format, input(format, config, capture, pulse))
         })
     }
 
-    pub fn playback(format: &Format, playback: Playback) -> Result<Self, Error> {
+    pub(in crate::live) fn playback(format: &Format, playback: Playback) -> Result<Self, Error> {
         Self::open(format, |config, pulse| {
             with_samples!(format, output(format, config, playback, pulse))
         })
@@ -113,7 +114,7 @@ impl Stream {
     }
 
     /// The overruns and underruns that the host has reported since this was last asked.
-    pub fn take_xruns(&self) -> usize {
+    pub(in crate::live) fn take_xruns(&self) -> usize {
         self.health.xruns.take() as usize
     }
 
