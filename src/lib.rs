@@ -15,4 +15,5 @@ pub mod ica;
 pub mod live;
 pub mod room;
 pub mod separator;
+pub mod sparse;
 pub mod web;

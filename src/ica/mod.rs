@@ -1,1 +1,4 @@
 //! Independent component analysis.
+
+pub(crate) mod algebra;
+pub(crate) mod rules;

@@ -133,3 +133,18 @@ impl Settings {
         Ok(())
     }
 }
+
+/// The frames in a buffer, which must be whole.
+pub(super) fn whole_frames(samples: &[f32], channels: usize) -> Result<usize, Error> {
+    let frames = samples.len() / channels;
+    expect_frames(samples, channels, frames).map(|()| frames)
+}
+
+pub(super) fn expect_frames(samples: &[f32], channels: usize, frames: usize) -> Result<(), Error> {
+    let (expected, actual) = (frames * channels, samples.len());
+    if expected == actual {
+        Ok(())
+    } else {
+        Err(Error::Buffer { expected, actual })
+    }
+}

@@ -1,0 +1,44 @@
+//! Makes input safe to filter: finite, bounded, and free of DC. Allocates only in `new`.
+
+use std::f64::consts::TAU;
+
+/// Low enough that the phase at 100 Hz is wrong by only -40 dB.
+const CORNER_HZ: f64 = 1.0;
+/// Far above any scaling of real audio, and low enough that sums of squares stay finite.
+const LARGEST_SAMPLE: f32 = 1e6;
+/// Smaller results become zero, so that fading to silence never reaches the slow denormal range.
+const SMALLEST_SAMPLE: f64 = 1e-12;
+
+/// Conditions one channel after another.
+pub struct Conditioner {
+    offsets: Vec<Option<f64>>,
+    step: f64,
+}
+
+impl Conditioner {
+    pub fn new(channels: usize, rate_hz: u32) -> Self {
+        Self {
+            offsets: vec![None; channels],
+            step: TAU * CORNER_HZ / f64::from(rate_hz),
+        }
+    }
+
+    /// Fills `out` with one channel of interleaved `frames`. What is not a plausible number becomes zero.
+    pub fn extract(&mut self, frames: &[f32], channel: usize, out: &mut [f32]) {
+        let channels = self.offsets.len();
+        let mut offset = self.offsets[channel];
+        for (frame, out) in frames.chunks_exact(channels).zip(out) {
+            *out = 0.0;
+            if frame[channel].abs() <= LARGEST_SAMPLE {
+                let sample = f64::from(frame[channel]);
+                let offset = offset.get_or_insert(sample);
+                let rest = sample - *offset;
+                if rest.abs() > SMALLEST_SAMPLE {
+                    *offset += self.step * rest;
+                    *out = rest as f32;
+                }
+            }
+        }
+        self.offsets[channel] = offset;
+    }
+}

@@ -1,0 +1,270 @@
+//! A matrix of long FIR filters, applied with no delay.
+//!
+//! The first taps are applied directly. The later ones are cut into partitions of two sizes and applied
+//! by FFT to input that has already gone by (Gardner 1995). The past input's spectra do not depend on
+//! the filters, so new filters are right from their first sample. Only constructors allocate.
+
+use fearless_simd::prelude::*;
+
+use super::fourier::{Fourier, Order};
+use super::lanes::{LANES, load, splat, vectorised};
+use super::stack::Stack;
+
+/// How much longer the late partitions are than the early ones.
+const GROWTH: usize = 8;
+
+/// The sizes of a convolution.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Layout {
+    pub inputs: usize,
+    pub outputs: usize,
+    /// The taps applied directly, and the length of an early partition: a power of two from 32 up.
+    pub head: usize,
+    /// The most taps that a filter may have.
+    pub taps: usize,
+}
+
+impl Layout {
+    /// Each stage's partition length, which is also its first tap, and its most partitions.
+    fn stages(&self) -> [(usize, usize); 2] {
+        let long = GROWTH * self.head;
+        [
+            (self.head, GROWTH - 1),
+            (long, self.taps.div_ceil(long).max(2) - 1),
+        ]
+    }
+}
+
+/// Filters, prepared for a [`Convolver`].
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub layout: Layout,
+    /// The outputs that are not silent.
+    outputs: Vec<usize>,
+    /// By output, then input, reversed in time.
+    heads: Vec<f32>,
+    partitions: [Vec<Stack>; 2],
+}
+
+impl Kernel {
+    /// Takes each output that is not silent, with its filter for every input.
+    pub fn new(layout: Layout, filters: &[(usize, Vec<Vec<f32>>)]) -> Self {
+        let all = || filters.iter().flat_map(|(_, row)| row);
+        let taps = all().map(Vec::len).max().unwrap_or(0);
+        let head = |filter: &Vec<f32>| piece(filter, 0, layout.head).into_iter().rev();
+        let partitions = layout.stages().map(|(length, most)| {
+            let mut fourier = Fourier::new(2 * length, Order::Any);
+            let firsts = (length..taps).step_by(length).take(most);
+            let partition = |first: usize| {
+                let mut spectra = Stack::zeros(fourier.layers(), filters.len(), layout.inputs);
+                for (n, filter) in all().enumerate() {
+                    fourier.forward(
+                        &piece(filter, first, length),
+                        &mut spectra,
+                        n / layout.inputs,
+                        n % layout.inputs,
+                    );
+                }
+                spectra
+            };
+            firsts.map(partition).collect()
+        });
+        Self {
+            layout,
+            outputs: filters.iter().map(|(output, _)| *output).collect(),
+            heads: all().flat_map(head).collect(),
+            partitions,
+        }
+    }
+}
+
+fn piece(filter: &[f32], first: usize, length: usize) -> Vec<f32> {
+    let mut piece: Vec<f32> = filter.iter().skip(first).take(length).copied().collect();
+    piece.resize(length, 0.0);
+    piece
+}
+
+/// One stage's part of each output over the stage's present block.
+pub struct Tails([Vec<f32>; 2]);
+
+impl Tails {
+    pub fn new(layout: Layout) -> Self {
+        Self(
+            layout
+                .stages()
+                .map(|(length, _)| vec![0.0; length * layout.outputs]),
+        )
+    }
+}
+
+struct Stage {
+    length: usize,
+    fourier: Fourier,
+    /// The spectra of the latest pairs of blocks, newest first.
+    past: Vec<Stack>,
+    sum: Stack,
+    signal: Vec<f32>,
+}
+
+/// The input's past, ready to be filtered by any [`Kernel`] of the same layout.
+pub struct Convolver {
+    layout: Layout,
+    /// Each input's last long block and present one.
+    recent: Vec<Vec<f32>>,
+    /// Frames into the present long block.
+    position: usize,
+    stages: [Stage; 2],
+}
+
+impl Convolver {
+    pub fn new(layout: Layout) -> Self {
+        let stages = layout.stages().map(|(length, partitions)| {
+            let fourier = Fourier::new(2 * length, Order::Any);
+            Stage {
+                length,
+                past: vec![Stack::zeros(fourier.layers(), layout.inputs, 1); partitions],
+                sum: Stack::zeros(fourier.layers(), layout.outputs, 1),
+                signal: vec![0.0; 2 * length],
+                fourier,
+            }
+        });
+        Self {
+            layout,
+            recent: vec![vec![0.0; 2 * stages[1].length]; layout.inputs],
+            position: 0,
+            stages,
+        }
+    }
+
+    /// Where the next frames of an input go: as many as fit before the next short block.
+    pub fn vacancy(&mut self, input: usize) -> &mut [f32] {
+        let (head, first) = (self.layout.head, self.stages[1].length + self.position);
+        &mut self.recent[input][first..(first / head + 1) * head]
+    }
+
+    /// Filters the frames just put in the vacancy into interleaved `out`.
+    pub fn render(&self, kernel: &Kernel, tails: &Tails, out: &mut [f32]) {
+        let Layout {
+            inputs,
+            outputs,
+            head,
+            ..
+        } = self.layout;
+        let long = self.stages[1].length;
+        out.fill(0.0);
+        vectorised!(simd => {
+            for (frame, now) in out.chunks_exact_mut(outputs).zip(self.position..) {
+                for (row, heads) in kernel.heads.chunks_exact(inputs * head).enumerate() {
+                    let mut sums = [splat(simd, 0.0); 2];
+                    for (taps, recent) in heads.chunks_exact(head).zip(&self.recent) {
+                        let recent = recent[long + now + 1 - head..][..head].chunks_exact(2 * LANES);
+                        for (taps, past) in taps.chunks_exact(2 * LANES).zip(recent) {
+                            sums[0] = load(simd, taps).mul_add(load(simd, past), sums[0]);
+                            sums[1] = load(simd, &taps[LANES..]).mul_add(load(simd, &past[LANES..]), sums[1]);
+                        }
+                    }
+                    let tail = tails.0[0][row * head + (now & (head - 1))] + tails.0[1][row * long + now];
+                    frame[kernel.outputs[row]] = (sums[0] + sums[1]).reduce_sum() + tail;
+                }
+            }
+        })
+    }
+
+    /// Moves past the frames just rendered. Gives the number of stages whose tails are now stale.
+    pub fn advance(&mut self, frames: usize) -> usize {
+        self.position += frames;
+        let long = self.stages[1].length;
+        let mut finished = 0;
+        for stage in self
+            .stages
+            .iter_mut()
+            .filter(|stage| self.position.is_multiple_of(stage.length))
+        {
+            stage.past.rotate_right(1);
+            for (input, recent) in self.recent.iter().enumerate() {
+                let pair = &recent[long + self.position - 2 * stage.length..long + self.position];
+                stage.fourier.forward(pair, &mut stage.past[0], input, 0);
+            }
+            finished += 1;
+        }
+        if self.position == long {
+            self.recent
+                .iter_mut()
+                .for_each(|recent| recent.copy_within(long.., 0));
+            self.position = 0;
+        }
+        finished
+    }
+
+    /// Works out a kernel's tails for the first `stages` stages. A new kernel needs both.
+    pub fn prepare(&mut self, kernel: &Kernel, tails: &mut Tails, stages: usize) {
+        let each = self
+            .stages
+            .iter_mut()
+            .zip(&kernel.partitions)
+            .zip(&mut tails.0);
+        for ((stage, partitions), tails) in each.take(stages) {
+            stage.sum.clear();
+            for (partition, past) in partitions.iter().zip(&stage.past) {
+                stage.sum.apply(partition, past, true);
+            }
+            for (row, tail) in tails
+                .chunks_exact_mut(stage.length)
+                .take(kernel.outputs.len())
+                .enumerate()
+            {
+                stage.fourier.inverse(&stage.sum, row, 0, &mut stage.signal);
+                tail.copy_from_slice(&stage.signal[stage.length..]);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_cutting_gives_the_plain_convolution() {
+        for seed in 0..8 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let layout = Layout {
+                inputs: 2,
+                outputs: 2,
+                head: 32,
+                taps: 900,
+            };
+            let taps = random.usize(1..=layout.taps);
+            let mut noise = |length: usize| {
+                [0, 1].map(|_| (0..length).map(|_| random.f32() - 0.5).collect::<Vec<_>>())
+            };
+            let (filters, inputs) = (noise(taps), noise(2000));
+            let kernel = Kernel::new(layout, &[(1, filters.to_vec())]);
+            let (mut convolver, mut tails) = (Convolver::new(layout), Tails::new(layout));
+            let (mut out, mut done) = (vec![0.0; 4000], 0);
+            while done < 2000 {
+                let frames = random
+                    .usize(1..40)
+                    .min(convolver.vacancy(0).len())
+                    .min(2000 - done);
+                for (n, input) in inputs.iter().enumerate() {
+                    convolver.vacancy(n)[..frames].copy_from_slice(&input[done..][..frames]);
+                }
+                convolver.render(&kernel, &tails, &mut out[2 * done..][..2 * frames]);
+                let stale = convolver.advance(frames);
+                convolver.prepare(&kernel, &mut tails, stale);
+                done += frames;
+            }
+            for (now, frame) in out.chunks(2).enumerate() {
+                let term = |n: usize, lag: usize| filters[n][lag] * inputs[n][now - lag];
+                let exact: f32 = (0..taps.min(now + 1))
+                    .map(|lag| term(0, lag) + term(1, lag))
+                    .sum();
+                assert!(
+                    frame[0] == 0.0 && (frame[1] - exact).abs() < 1e-4,
+                    "seed {seed}, frame {now}"
+                );
+            }
+        }
+    }
+}

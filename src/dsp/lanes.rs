@@ -1,0 +1,225 @@
+//! Sixteen numbers at a time, on the widest SIMD unit that the processor has.
+//!
+//! [`Lanes`] and [`Pack`] are what is stored. Inside [`vectorised!`] they load into [`Real`] and
+//! [`Complex`], which have the usual operators. Complex numbers keep their real and imaginary parts
+//! apart, so arithmetic needs no shuffles.
+
+use std::ops::{Add, Mul, Sub};
+use std::sync::LazyLock;
+
+use fearless_simd::{Level, Simd, f32x16, prelude::*};
+
+/// The numbers in a pack.
+pub const LANES: usize = 16;
+
+/// Keeps a quotient finite when both of its terms are zero. Far below any real signal's power.
+pub const TINY: f32 = 1e-30;
+
+/// Sixteen real numbers.
+pub type Lanes = [f32; LANES];
+
+/// Sixteen real numbers in registers.
+pub type Real<S> = f32x16<S>;
+
+/// The best instruction set at hand, or the lower one that `UNBABBLE_SIMD` names.
+pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+    let best = Level::new();
+    match std::env::var("UNBABBLE_SIMD").as_deref() {
+        #[cfg(target_arch = "x86_64")]
+        Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
+        Ok("baseline") => Level::baseline(),
+        _ => best,
+    }
+});
+
+/// The instruction set that the hot loops run on.
+pub fn simd_name() -> &'static str {
+    match *LEVEL {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => "AVX-512",
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(_) => "AVX2",
+        #[cfg(target_arch = "aarch64")]
+        Level::Neon(_) => "NEON",
+        _ => "baseline",
+    }
+}
+
+/// Compiles a block once per instruction set and runs the one for [`LEVEL`].
+///
+/// Whatever the block calls must be `#[inline(always)]` to get the same instructions.
+macro_rules! vectorised {
+    ($simd:pat => $body:expr) => {
+        fearless_simd::dispatch!(*$crate::dsp::lanes::LEVEL, $simd => $body)
+    };
+}
+pub(crate) use vectorised;
+
+/// The same number in every lane.
+#[inline(always)]
+pub fn splat<S: Simd>(simd: S, value: f32) -> Real<S> {
+    Real::splat(simd, value)
+}
+
+/// The first sixteen numbers of a slice.
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, values: &[f32]) -> Real<S> {
+    Real::from_slice(simd, &values[..LANES])
+}
+
+/// Sixteen complex numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, align(64))]
+pub struct Pack {
+    pub re: Lanes,
+    pub im: Lanes,
+}
+
+impl Pack {
+    #[inline(always)]
+    pub fn get<S: Simd>(&self, simd: S) -> Complex<S> {
+        Complex {
+            re: load(simd, &self.re),
+            im: load(simd, &self.im),
+        }
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, value: Complex<S>) {
+        value.re.store_array(&mut self.re);
+        value.im.store_array(&mut self.im);
+    }
+
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, value: Complex<S>) {
+        self.set(self.get(value.re.simd) + value);
+    }
+}
+
+/// Sixteen complex numbers in registers.
+#[derive(Clone, Copy)]
+pub struct Complex<S: Simd> {
+    pub re: Real<S>,
+    pub im: Real<S>,
+}
+
+impl<S: Simd> Complex<S> {
+    #[inline(always)]
+    pub fn zero(simd: S) -> Self {
+        Self::real(splat(simd, 0.0))
+    }
+
+    #[inline(always)]
+    pub fn real(re: Real<S>) -> Self {
+        Self {
+            re,
+            im: splat(re.simd, 0.0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn conj(self) -> Self {
+        Self {
+            re: self.re,
+            im: -self.im,
+        }
+    }
+
+    #[inline(always)]
+    pub fn times_i(self) -> Self {
+        Self {
+            re: -self.im,
+            im: self.re,
+        }
+    }
+
+    /// The squared magnitude.
+    #[inline(always)]
+    pub fn power(self) -> Real<S> {
+        self.re.mul_add(self.re, self.im * self.im)
+    }
+
+    /// `self + a * b`
+    #[inline(always)]
+    pub fn plus_product(self, a: Self, b: Self) -> Self {
+        Self {
+            re: (-a.im).mul_add(b.im, a.re.mul_add(b.re, self.re)),
+            im: a.im.mul_add(b.re, a.re.mul_add(b.im, self.im)),
+        }
+    }
+}
+
+impl<S: Simd> Add for Complex<S> {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self {
+            re: self.re + other.re,
+            im: self.im + other.im,
+        }
+    }
+}
+
+impl<S: Simd> Sub for Complex<S> {
+    type Output = Self;
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self {
+            re: self.re - other.re,
+            im: self.im - other.im,
+        }
+    }
+}
+
+impl<S: Simd> Mul for Complex<S> {
+    type Output = Self;
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        Self {
+            re: self.re.mul_sub(other.re, self.im * other.im),
+            im: self.re.mul_add(other.im, self.im * other.re),
+        }
+    }
+}
+
+impl<S: Simd> Mul<Real<S>> for Complex<S> {
+    type Output = Self;
+    #[inline(always)]
+    fn mul(self, factor: Real<S>) -> Self {
+        Self {
+            re: self.re * factor,
+            im: self.im * factor,
+        }
+    }
+}
+
+impl<S: Simd> Mul<f32> for Complex<S> {
+    type Output = Self;
+    #[inline(always)]
+    fn mul(self, factor: f32) -> Self {
+        Self {
+            re: self.re * factor,
+            im: self.im * factor,
+        }
+    }
+}
+
+/// The inner product of two slices whose length is a multiple of [`LANES`].
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    vectorised!(simd => {
+        let mut sum = splat(simd, 0.0);
+        for (a, b) in a.chunks_exact(LANES).zip(b.chunks_exact(LANES)) {
+            sum = load(simd, a).mul_add(load(simd, b), sum);
+        }
+        sum.reduce_sum()
+    })
+}
+
+/// `sum += gain * addend`
+pub fn add_scaled(sum: &mut [f32], gain: f32, addend: &[f32]) {
+    vectorised!(_ => {
+        for (sum, addend) in sum.iter_mut().zip(addend) {
+            *sum += gain * addend;
+        }
+    })
+}

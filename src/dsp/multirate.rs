@@ -1,0 +1,63 @@
+//! Whole-number changes of sample rate.
+
+use std::f32::consts::PI;
+
+use super::lanes::{LANES, add_scaled, dot};
+
+/// A low-pass filter of `2 * reach + 1` taps with unit gain, at half that gain at `cutoff` cycles per sample.
+///
+/// Its transition band is about `1.6 / reach` wide.
+pub fn low_pass(cutoff: f32, reach: usize) -> Vec<f32> {
+    let tap = |n: usize| {
+        let t = PI * (n as f32 - reach as f32);
+        let sinc = if n == reach {
+            2.0 * cutoff
+        } else {
+            (2.0 * cutoff * t).sin() / t
+        };
+        sinc * (0.54 + 0.46 * (t / reach as f32).cos())
+    };
+    (0..=2 * reach).map(tap).collect()
+}
+
+/// Adds `signal` to `out` at `factor` times the rate, interpolated by `kernel`.
+pub fn add_interpolated(out: &mut [f32], signal: &[f32], factor: usize, kernel: &[f32]) {
+    for (n, &sample) in signal.iter().enumerate() {
+        add_scaled(&mut out[n * factor..], sample, kernel);
+    }
+}
+
+/// Lowers one channel's rate. Its output does not depend on how the input is cut up.
+#[derive(Clone)]
+pub struct Decimator {
+    factor: usize,
+    kernel: Vec<f32>,
+    waiting: Vec<f32>,
+}
+
+impl Decimator {
+    /// Output sample `n` stands for input sample `n * factor`, and comes out this many outputs later.
+    pub const LAG: usize = 24;
+
+    pub fn new(factor: usize) -> Self {
+        let reach = Self::LAG * factor;
+        let mut kernel = low_pass(0.48 / factor as f32, reach);
+        kernel.resize(kernel.len().next_multiple_of(LANES), 0.0);
+        Self {
+            factor,
+            kernel,
+            waiting: vec![0.0; reach],
+        }
+    }
+
+    pub fn process(&mut self, input: &[f32], out: &mut Vec<f32>) {
+        if self.factor == 1 {
+            return out.extend_from_slice(input);
+        }
+        self.waiting.extend_from_slice(input);
+        let before = out.len();
+        let spans = self.waiting.windows(self.kernel.len()).step_by(self.factor);
+        out.extend(spans.map(|span| dot(span, &self.kernel)));
+        self.waiting.drain(..(out.len() - before) * self.factor);
+    }
+}

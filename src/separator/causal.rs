@@ -1,0 +1,251 @@
+//! Fits causal filters to what the talkers are believed to have said.
+//!
+//! Least squares in the time domain, by preconditioned conjugate gradients on the block-Toeplitz normal
+//! equations. The correlations are exact: windowed ones would hide the directions in which the mics
+//! cancel, and those are what lets a causal filter stand in for one that looks far ahead.
+
+use fearless_simd::prelude::*;
+
+use super::denoise::Denoiser;
+use super::knob;
+use super::memory::Spectrum;
+use crate::dsp::fourier::{Fourier, Order, sine_window};
+use crate::dsp::lanes::{LANES, Lanes, TINY, add_scaled, dot, load, vectorised};
+use crate::dsp::stack::Stack;
+
+/// One talker's filters: the taps for each mic, one after another.
+pub type Taps = Vec<f32>;
+
+/// The normal equations.
+pub struct Correlations {
+    taps: usize,
+    mics: usize,
+    fourier: Fourier,
+    /// The mics' correlations at every lag, as a spectrum.
+    normal: Stack,
+    preconditioner: Stack,
+    /// Each talker's correlations with the mics.
+    wanted: Vec<Taps>,
+}
+
+/// Overlap-adds spectra into signals, and gives them up a block at a time.
+pub struct OverlapAdder {
+    fourier: Fourier,
+    window: Vec<f32>,
+    piece: Vec<f32>,
+    scaled: Stack,
+    pub signals: Vec<Vec<f32>>,
+}
+
+impl OverlapAdder {
+    pub fn new(size: usize, channels: usize) -> Self {
+        let fourier = Fourier::new(size, Order::Rising);
+        let scaled = Stack::zeros(fourier.layers(), 1, 1);
+        Self {
+            fourier,
+            window: sine_window(size),
+            piece: vec![0.0; size],
+            scaled,
+            signals: vec![Vec::new(); channels],
+        }
+    }
+
+    /// Adds the first rows of a column, with a gain for each lane, from frame `start` on.
+    pub fn add(&mut self, column: &Stack, gain: &Lanes, start: usize) {
+        for (row, signal) in self.signals.iter_mut().enumerate() {
+            vectorised!(simd => {
+                for layer in 0..column.layers {
+                    self.scaled[(layer, 0, 0)].set(column[(layer, row, 0)].get(simd) * load(simd, gain));
+                }
+            });
+            self.fourier.inverse(&self.scaled, 0, 0, &mut self.piece);
+            signal.resize(signal.len().max(start + self.piece.len()), 0.0);
+            vectorised!(simd => {
+                let pieces = self.piece.chunks_exact(LANES).zip(self.window.chunks_exact(LANES));
+                for (sum, (piece, window)) in signal[start..].chunks_exact_mut(LANES).zip(pieces) {
+                    load(simd, piece).mul_add(load(simd, window), load(simd, sum)).store_slice(sum);
+                }
+            });
+        }
+    }
+
+    /// Removes the first `frames`, and gives each channel's to `take`.
+    pub fn drain(&mut self, frames: usize, mut take: impl FnMut(usize, &[f32])) {
+        for (row, signal) in self.signals.iter_mut().enumerate() {
+            signal.resize(signal.len().max(frames), 0.0);
+            take(row, &signal[..frames]);
+            signal.drain(..frames);
+        }
+    }
+}
+
+impl Correlations {
+    /// For filters of half the spectra's window, whose output is `lookahead` frames late.
+    pub fn new(
+        spectra: &[Spectrum],
+        denoiser: &mut Denoiser,
+        talkers: usize,
+        lookahead: usize,
+    ) -> Self {
+        let (layers, mics, _) = spectra[0].mics.shape();
+        let taps = layers * LANES;
+        let mut fourier = Fourier::new(2 * taps, Order::Any);
+        let (mut heard, mut said) = (
+            OverlapAdder::new(2 * taps, mics),
+            OverlapAdder::new(2 * taps, talkers),
+        );
+        // The mics and the talkers over a block, and the mics over it and the block before.
+        let (mut block, mut past) = (
+            Stack::zeros(layers, mics + talkers, 1),
+            Stack::zeros(layers, mics, 1),
+        );
+        let mut before = Stack::zeros(layers, mics, 1);
+        let mut sums = Stack::zeros(layers, mics + talkers, mics);
+        let mut correlate = |heard: &mut OverlapAdder, said: &mut OverlapAdder| {
+            heard.drain(taps, |mic, audio| {
+                fourier.forward(audio, &mut block, mic, 0)
+            });
+            said.drain(taps, |talker, audio| {
+                fourier.forward(audio, &mut block, mics + talker, 0)
+            });
+            vectorised!(simd => {
+                for layer in 0..layers {
+                    for mic in 0..mics {
+                        // Advancing a signal by half the transform multiplies its spectrum by i.
+                        let (now, then) = (block[(layer, mic, 0)].get(simd), before[(layer, mic, 0)].get(simd));
+                        past[(layer, mic, 0)].set(now + then.times_i());
+                        before[(layer, mic, 0)].set(now);
+                    }
+                }
+            });
+            sums.add_outer(&[1.0; LANES], &block, &past);
+        };
+        let mut start = 0;
+        for spectrum in spectra {
+            start += spectrum.advance;
+            if start >= taps {
+                correlate(&mut heard, &mut said);
+                start -= taps;
+            }
+            let gain = spectrum.weight.map(f32::sqrt);
+            heard.add(&spectrum.mics, &gain, start);
+            said.add(denoiser.denoise(&spectrum.mics), &gain, start + lookahead);
+        }
+        while !heard.signals[0].is_empty() {
+            correlate(&mut heard, &mut said);
+        }
+        Self::from_sums(&sums, fourier)
+    }
+
+    /// The first half of each sum's signal is the correlation at lags from 0 up.
+    fn from_sums(sums: &Stack, mut fourier: Fourier) -> Self {
+        let (layers, rows, mics) = sums.shape();
+        let taps = layers * LANES;
+        let mut lags = vec![vec![0.0; mics * taps]; rows];
+        for (row, lags) in lags.iter_mut().enumerate() {
+            for (mic, lags) in lags.chunks_exact_mut(taps).enumerate() {
+                fourier.inverse(sums, row, mic, lags);
+            }
+        }
+        let wanted = lags.split_off(mics);
+        let ridge = knob!("reg", 3e-5) * (0..mics).map(|mic| lags[mic][mic * taps]).sum::<f32>()
+            / mics as f32
+            + TINY;
+        let mut both_sides = |taper: &dyn Fn(usize) -> f32| {
+            let mut one_side = Stack::zeros(layers, mics, mics);
+            for (n, lags) in lags
+                .iter()
+                .flat_map(|lags| lags.chunks_exact(taps))
+                .enumerate()
+            {
+                let mut tapered: Vec<f32> = lags
+                    .iter()
+                    .enumerate()
+                    .map(|(lag, value)| value * taper(lag))
+                    .collect();
+                tapered[0] *= 0.5;
+                fourier.forward(&tapered, &mut one_side, n / mics, n % mics);
+            }
+            one_side.plus(1.0, &one_side.adjoint()).plus_identity(ridge)
+        };
+        let normal = both_sides(&|_| 1.0);
+        let preconditioner =
+            both_sides(&|lag| 1.0 - lag as f32 / taps as f32).inverse(knob!("pridge", 1e-5));
+        Self {
+            taps,
+            mics,
+            fourier,
+            normal,
+            preconditioner,
+            wanted,
+        }
+    }
+
+    /// Each talker's filters times the normal matrix, or times the preconditioner.
+    fn multiply(&mut self, filters: &[Taps], precondition: bool) -> Vec<Taps> {
+        let mut spectra = Stack::zeros(self.normal.layers, filters.len(), self.mics);
+        for (n, filter) in filters
+            .iter()
+            .flat_map(|taps| taps.chunks_exact(self.taps))
+            .enumerate()
+        {
+            self.fourier
+                .forward(filter, &mut spectra, n / self.mics, n % self.mics);
+        }
+        let spectra = spectra.product(if precondition {
+            &self.preconditioner
+        } else {
+            &self.normal
+        });
+        let mut result = vec![vec![0.0; self.mics * self.taps]; filters.len()];
+        for (n, filter) in result
+            .iter_mut()
+            .flat_map(|taps| taps.chunks_exact_mut(self.taps))
+            .enumerate()
+        {
+            self.fourier
+                .inverse(&spectra, n / self.mics, n % self.mics, filter);
+        }
+        result
+    }
+
+    /// Improves each talker's filters, which may be of another length or empty.
+    pub fn solve(mut self, start: &[Taps], steps: usize) -> Vec<Taps> {
+        let resized = |old: &Taps| {
+            let mut new = vec![0.0; self.mics * self.taps];
+            for (new, old) in new
+                .chunks_exact_mut(self.taps)
+                .zip(old.chunks((old.len() / self.mics).max(1)))
+            {
+                new.iter_mut().zip(old).for_each(|(new, old)| *new = *old);
+            }
+            new
+        };
+        let mut filters: Vec<Taps> = start.iter().map(resized).collect();
+        let mut residuals = std::mem::take(&mut self.wanted);
+        for (residual, image) in residuals.iter_mut().zip(self.multiply(&filters, false)) {
+            add_scaled(residual, -1.0, &image);
+        }
+        let mut directions = vec![vec![0.0; self.mics * self.taps]; filters.len()];
+        let mut sizes = vec![f32::INFINITY; filters.len()];
+        for _ in 0..steps {
+            for (talker, mut improved) in self.multiply(&residuals, true).into_iter().enumerate() {
+                let size = dot(&residuals[talker], &improved).max(TINY);
+                add_scaled(&mut improved, size / sizes[talker], &directions[talker]);
+                (directions[talker], sizes[talker]) = (improved, size);
+            }
+            for (talker, image) in self.multiply(&directions, false).iter().enumerate() {
+                let curvature = dot(&directions[talker], image);
+                if curvature > TINY {
+                    add_scaled(
+                        &mut filters[talker],
+                        sizes[talker] / curvature,
+                        &directions[talker],
+                    );
+                    add_scaled(&mut residuals[talker], -sizes[talker] / curvature, image);
+                }
+            }
+        }
+        filters
+    }
+}

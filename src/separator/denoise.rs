@@ -1,0 +1,105 @@
+//! The best guess at each talker: the unmixed outputs, with what leaks between them shared out again.
+//!
+//! What the outputs leave of the first mic is the background: late echoes, a moving talker's stray
+//! sound, noise. In each cell, every output and the background are dealt to whoever is loud there.
+
+use fearless_simd::prelude::*;
+
+use super::knob;
+use super::moments::sub_bands;
+use crate::dsp::lanes::{Complex, LANES, Lanes, TINY, load, splat, vectorised};
+use crate::dsp::stack::Stack;
+use crate::dsp::subbands::SubBands;
+
+pub struct Denoiser {
+    /// The talkers' filters, then the background's.
+    filters: Stack,
+    sub_bands: SubBands,
+    outputs: Stack,
+    cells: Stack,
+    powers: Vec<Lanes>,
+    /// How strongly the talkers are taken to leak into one another's outputs.
+    leak: f32,
+}
+
+impl Denoiser {
+    pub fn new(talkers: &Stack, leak: f32) -> Self {
+        let (layers, count, mics) = talkers.shape();
+        let mut filters = talkers.select(
+            &(0..=count).collect::<Vec<_>>(),
+            &(0..mics).collect::<Vec<_>>(),
+        );
+        for layer in 0..layers {
+            filters[(layer, count, 0)].re = [1.0; LANES];
+        }
+        vectorised!(simd => {
+            for layer in 0..layers {
+                for (n, pack) in talkers.layer(layer).iter().enumerate() {
+                    filters[(layer, count, n % mics)].add(pack.get(simd) * -1.0);
+                }
+            }
+        });
+        let sub_bands = sub_bands(layers);
+        let cells = sub_bands.cells(layers, count + 1);
+        let powers = vec![[0.0; LANES]; cells.layers * cells.height * cells.width];
+        Self {
+            filters,
+            outputs: Stack::zeros(layers, count + 1, 1),
+            cells,
+            sub_bands,
+            powers,
+            leak,
+        }
+    }
+
+    /// A column of the talkers, then the background, from a column of mics.
+    pub fn denoise(&mut self, mics: &Stack) -> &Stack {
+        self.outputs.apply(&self.filters, mics, false);
+        self.sub_bands.analyse(&self.outputs, &mut self.cells);
+        self.deal();
+        self.sub_bands.synthesise(&self.cells, &mut self.outputs);
+        &self.outputs
+    }
+
+    fn deal(&mut self) {
+        let (bands, channels, moments) = self.cells.shape();
+        let (talkers, size, leak) = (channels - 1, channels * moments, self.leak);
+        let (noise, noisein, side) = (knob!("bg", 1.0), knob!("bgin", 0.1), knob!("dside", 0.5));
+        vectorised!(simd => {
+            for (band, powers) in self.powers.chunks_exact_mut(size).enumerate() {
+                for (cell, power) in self.cells.layer(band).iter().zip(powers) {
+                    cell.get(simd).power().store_array(power);
+                }
+            }
+            let mut near = vec![[0.0; LANES]; size];
+            for band in 0..bands {
+                let [below, own, above] = [band.saturating_sub(1), band, (band + 1).min(bands - 1)].map(|row| &self.powers[row * size..][..size]);
+                for (n, near) in near.iter_mut().enumerate() {
+                    (load(simd, &below[n]) + load(simd, &above[n])).mul_add(side, load(simd, &own[n]) + TINY).store_array(near);
+                }
+                let cells = self.cells.layer_mut(band);
+                for moment in 0..moments {
+                    let mut voices = splat(simd, 0.0);
+                    for talker in 0..talkers {
+                        voices += load(simd, &near[talker * moments + moment]);
+                    }
+                    let background = load(simd, &near[talkers * moments + moment]);
+                    // What each talker gets, for each unit of their power.
+                    let mut pool: Complex<_> = cells[talkers * moments + moment].get(simd) * background.mul_add(noise, voices).recip();
+                    for talker in 0..talkers {
+                        let n = talker * moments + moment;
+                        let claims = load(simd, &near[n]) * (1.0 - leak) + voices * leak + background * noisein;
+                        let unit = cells[n].get(simd) * claims.recip();
+                        pool = pool + unit * leak;
+                        cells[n].set(unit * (1.0 - leak));
+                    }
+                    for talker in 0..talkers {
+                        let n = talker * moments + moment;
+                        let value = (cells[n].get(simd) + pool) * load(simd, &near[n]);
+                        cells[n].set(value);
+                    }
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,248 @@
+//! Finds where sounds start.
+//!
+//! Where the power in a bin jumps, the mics hear mostly the direct sound of one source: echoes have not
+//! arrived yet, and steady noise does not jump. The delays that line up the phases of such bins are
+//! that source's [`Place`].
+
+use std::f32::consts::TAU;
+use std::sync::Arc;
+
+use num_complex::Complex32;
+use rustfft::{Fft, FftPlanner};
+
+use super::knob;
+use super::place::Place;
+use crate::dsp::fourier::{Fourier, Order, sine_window};
+use crate::dsp::lanes::TINY;
+use crate::dsp::stack::Stack;
+
+/// Frames between spectra.
+pub const HOP: usize = 128;
+/// Frames in a spectrum.
+pub const WINDOW: usize = 512;
+const BINS: usize = WINDOW / 2;
+/// Spectra whose jumps are taken together.
+const GROUP: usize = 4;
+/// The longest delay between two mics that is looked for, in half frames: 1.4 m at 16 kHz.
+const REACH: usize = 128;
+
+/// A sound that started at one place.
+#[derive(Clone, Debug)]
+pub struct Onset {
+    pub place: Place,
+    /// The standard error of its delays.
+    pub error: f32,
+    /// From 0 to 1: how unlikely it is that echoes or noise lined up by chance.
+    pub strength: f32,
+    /// The share of its bins that lie where voices have most of their power.
+    pub low_share: f32,
+    /// The power in its bins.
+    pub power: f32,
+}
+
+/// A bin whose power has jumped.
+struct Jump {
+    bin: usize,
+    weight: f32,
+    power: f32,
+}
+
+impl Jump {
+    fn radians_per_frame(&self) -> f32 {
+        TAU * (self.bin as f32 + 0.5) / WINDOW as f32
+    }
+
+    /// Low bins line up whatever the direction, so they say less.
+    fn say(&self) -> f32 {
+        self.weight * (self.bin as f32 / knob!("lowbin", 48.0)).min(1.0)
+    }
+}
+
+pub struct OnsetFinder {
+    fourier: Fourier,
+    correlator: Arc<dyn Fft<f32>>,
+    window: Vec<f32>,
+    /// Each bin's recent power, and that of the last spectrum, which overlaps the next too much to count yet.
+    before: Vec<[f32; 2]>,
+    spectra_seen: usize,
+    jumps: Vec<Jump>,
+    /// For each jump, its phase at each mic.
+    phases: Vec<Complex32>,
+    mics: Vec<usize>,
+}
+
+impl OnsetFinder {
+    pub fn new() -> Self {
+        Self {
+            fourier: Fourier::new(WINDOW, Order::Rising),
+            correlator: FftPlanner::new().plan_fft_inverse(4 * WINDOW),
+            window: sine_window(WINDOW).iter().map(|w| w * w).collect(),
+            before: vec![[0.0; 2]; BINS],
+            spectra_seen: 0,
+            jumps: Vec::new(),
+            phases: Vec::new(),
+            mics: Vec::new(),
+        }
+    }
+
+    /// Takes every mic's audio each time that it has grown by [`HOP`], and the mics to use.
+    pub fn push(&mut self, audio: &[Vec<f32>], mics: &[usize]) -> Vec<Onset> {
+        if self.spectra_seen.is_multiple_of(GROUP) || self.mics != mics {
+            self.jumps.clear();
+            self.phases.clear();
+            self.mics = mics.to_vec();
+        }
+        self.spectra_seen += 1;
+        if mics.len() < 2 {
+            return Vec::new();
+        }
+        self.note_jumps(audio);
+        if !self.spectra_seen.is_multiple_of(GROUP) {
+            return Vec::new();
+        }
+        // A second source may have started in the bins that the first does not explain.
+        (0..knob!("passes", 2.0) as usize)
+            .filter_map(|_| self.take_onset(audio.len()))
+            .collect()
+    }
+
+    fn note_jumps(&mut self, audio: &[Vec<f32>]) {
+        let mut spectra = Stack::zeros(self.fourier.layers(), self.mics.len(), 1);
+        let mut powers = [0.0; BINS];
+        for (row, &mic) in self.mics.iter().enumerate() {
+            let latest = &audio[mic][audio[mic].len() - WINDOW..];
+            let windowed: Vec<f32> = latest
+                .iter()
+                .zip(&self.window)
+                .map(|(x, w)| x * w)
+                .collect();
+            self.fourier.forward(&windowed, &mut spectra, row, 0);
+        }
+        let across = spectra.adjoint();
+        let power = across.row_dots(&across);
+        for (bin, slot) in powers.iter_mut().enumerate() {
+            *slot = power.at_bin(bin, 0, 0).re;
+        }
+        let (jump, keep, side) = (knob!("jump", 3.0), knob!("keep", 0.85), knob!("side", 1.0));
+        for bin in 6..BINS * 15 / 16 {
+            let power = side * (powers[bin - 1] + powers[bin + 1]) + powers[bin] + TINY;
+            let [recent, last] = self.before[bin];
+            let weight = 1.0 - jump * recent / power;
+            if weight > 0.0 && power > 1e3 * TINY {
+                self.jumps.push(Jump {
+                    bin,
+                    weight,
+                    power: powers[bin],
+                });
+                let values = (0..self.mics.len()).map(|row| spectra.at_bin(bin, row, 0));
+                self.phases
+                    .extend(values.map(|value| value / (value.norm_sqr() + TINY).sqrt()));
+            }
+            self.before[bin] = [keep * recent + (1.0 - keep) * last, power];
+        }
+    }
+
+    /// Each mic's delay against the first, to half a frame, from the peak of their correlation.
+    fn rough_delays(&self) -> Vec<f32> {
+        let size = self.correlator.len();
+        let delay = |mic: usize| {
+            let mut cross = vec![Complex32::ZERO; size];
+            for (jump, phases) in self
+                .jumps
+                .iter()
+                .zip(self.phases.chunks_exact(self.mics.len()))
+            {
+                cross[2 * jump.bin + 1] += phases[mic] * phases[0].conj() * jump.say();
+            }
+            self.correlator.process(&mut cross);
+            // Of two peaks that are nearly as high, the shorter delay is the likelier.
+            let height = |lag: usize| {
+                cross[(lag + size - REACH) % size].re
+                    * (1.0 - knob!("near", 0.002) * lag.abs_diff(REACH) as f32)
+            };
+            let peak = (0..=2 * REACH)
+                .max_by(|&a, &b| height(a).total_cmp(&height(b)))
+                .unwrap_or(REACH);
+            (peak as f32 - REACH as f32) / 2.0
+        };
+        std::iter::once(0.0)
+            .chain((1..self.mics.len()).map(delay))
+            .collect()
+    }
+
+    /// A Newton step on the delays. Gives how well each jump lined up before it, from about 0 to 1.
+    fn refine(&self, delays: &mut [f32]) -> Vec<f32> {
+        let mics = delays.len();
+        let turns: Vec<Vec<Complex32>> = delays.iter().map(|&delay| phase_ramp(delay)).collect();
+        let (mut slopes, mut curvature) = (vec![0.0; mics], TINY);
+        let mut fits = Vec::with_capacity(self.jumps.len());
+        for (jump, phases) in self.jumps.iter().zip(self.phases.chunks_exact(mics)) {
+            let aligned = || {
+                phases
+                    .iter()
+                    .zip(&turns)
+                    .map(|(phase, turn)| phase * turn[jump.bin])
+            };
+            let mean = aligned().sum::<Complex32>() / mics as f32;
+            let (omega, alike) = (jump.radians_per_frame(), mean.norm_sqr());
+            let weight = jump.weight * alike * alike;
+            for (slope, phase) in slopes.iter_mut().zip(aligned()) {
+                *slope += weight * omega * (phase * mean.conj()).im;
+            }
+            curvature += weight * omega * omega * alike;
+            fits.push((mics as f32 * alike - 1.0) / (mics - 1) as f32);
+        }
+        for (delay, slope) in delays.iter_mut().zip(slopes) {
+            *delay -= (slope / curvature).clamp(-0.5, 0.5);
+        }
+        fits
+    }
+
+    /// The source that best explains the jumps, if any does. The jumps that it explains are used up.
+    fn take_onset(&mut self, all_mics: usize) -> Option<Onset> {
+        let say: f32 = self.jumps.iter().map(Jump::say).sum();
+        if say < knob!("minsay", 10.0) {
+            return None;
+        }
+        let mut delays = self.rough_delays();
+        self.refine(&mut delays);
+        let fits = self.refine(&mut delays);
+        let total = |term: fn(&Jump) -> f32| {
+            self.jumps
+                .iter()
+                .zip(&fits)
+                .map(|(jump, fit)| term(jump) * fit)
+                .sum::<f32>()
+        };
+        let coherence = total(Jump::say) / say;
+        let sharpness = total(|jump| jump.weight * jump.radians_per_frame().powi(2)).max(TINY);
+        let chance = knob!("chance", 0.35)
+            + knob!("chance2", 1.0) / (say * (delays.len() - 1) as f32).sqrt();
+        let mut place = Place(vec![f32::NAN; all_mics]);
+        self.mics
+            .iter()
+            .zip(&delays)
+            .for_each(|(&mic, &delay)| place.0[mic] = delay);
+        let onset = Onset {
+            place,
+            error: ((1.05 - coherence) * knob!("err", 2.0) / sharpness).sqrt(),
+            strength: ((coherence - chance) * say.sqrt() / knob!("full", 3.0)).min(1.0),
+            low_share: total(|jump| jump.weight * f32::from(jump.bin < 40))
+                / total(|jump| jump.weight).max(TINY),
+            power: total(|jump| jump.power),
+        };
+        for (jump, fit) in self.jumps.iter_mut().zip(fits) {
+            jump.weight *= f32::from(fit < knob!("peel", 0.5));
+        }
+        (onset.strength > 0.0).then_some(onset)
+    }
+}
+
+/// What undoes a delay in each bin.
+fn phase_ramp(delay: f32) -> Vec<Complex32> {
+    let step = Complex32::cis(TAU * delay / WINDOW as f32);
+    let first = Complex32::cis(0.5 * TAU * delay / WINDOW as f32);
+    std::iter::successors(Some(first), |turn| Some(turn * step))
+        .take(BINS)
+        .collect()
+}

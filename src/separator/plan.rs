@@ -1,0 +1,90 @@
+//! The sizes that follow from the settings, shared by the renderer and the learner.
+
+use super::Settings;
+use super::place::Place;
+use crate::dsp::convolver::Layout;
+
+/// The algorithmic delay, which is all spent on look-ahead: the renderer has no block to wait for.
+const DELAY_SECONDS: f64 = 0.004;
+/// Speech needs no learning above 7 or 8 kHz, so faster input is decimated to no less than this.
+const LEAST_LEARNING_RATE_HZ: u32 = 14_000;
+/// More mics than this add more unknowns than half a minute of speech can settle.
+const USUAL_MICS: usize = 8;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Channels in an input frame.
+    pub channels: usize,
+    pub slots: usize,
+    /// The channels that are filtered.
+    pub mics: Vec<usize>,
+    /// Input frames per frame of the learner's audio.
+    pub factor: usize,
+    /// The rate of the learner's audio. The learner counts time in these frames.
+    pub rate_hz: f32,
+    /// The learner's longest window.
+    pub window: usize,
+    /// Input frames that a filter sees beyond the one that it renders.
+    pub lookahead_frames: usize,
+    /// The position of each of `mics`.
+    positions_m: Option<Vec<[f32; 2]>>,
+}
+
+impl Plan {
+    pub fn new(settings: &Settings) -> Self {
+        let factor = (settings.rate_hz / LEAST_LEARNING_RATE_HZ).max(1) as usize;
+        let rate_hz = settings.rate_hz as f32 / factor as f32;
+        let (channels, slots) = (settings.mics, settings.slot_count());
+        let used = channels.min((super::knob!("mics", USUAL_MICS as f32) as usize).max(slots + 2));
+        let mics: Vec<usize> = (0..used)
+            .map(|n| (n * (channels - 1) + (used - 1) / 2) / (used - 1))
+            .collect();
+        Self {
+            channels,
+            slots,
+            positions_m: settings
+                .positions_m
+                .as_ref()
+                .map(|all| mics.iter().map(|&mic| all[mic]).collect()),
+            mics,
+            factor,
+            rate_hz,
+            window: if rate_hz < 11_500.0 { 4096 } else { 8192 },
+            lookahead_frames: (DELAY_SECONDS * f64::from(settings.rate_hz)) as usize - 1,
+        }
+    }
+
+    /// The learner's frames in a time.
+    pub fn frames(&self, seconds: f32) -> usize {
+        (seconds * self.rate_hz) as usize
+    }
+
+    /// The direction of a place, if the mics' positions are known.
+    pub fn azimuth_deg(&self, place: &Place) -> Option<f32> {
+        let azimuth = place.azimuth_deg(self.positions_m.as_ref()?, self.rate_hz);
+        azimuth.is_finite().then_some(azimuth)
+    }
+
+    /// The input frames by which interpolating a learnt filter spreads it either way.
+    pub fn interpolation_reach(&self) -> usize {
+        if self.factor == 1 {
+            0
+        } else {
+            20 * self.factor
+        }
+    }
+
+    /// The look-ahead that is left for a learnt filter, in the learner's frames.
+    pub fn learnt_lookahead(&self) -> usize {
+        (self.lookahead_frames - self.interpolation_reach()) / self.factor
+    }
+
+    pub fn layout(&self) -> Layout {
+        Layout {
+            inputs: self.mics.len(),
+            outputs: self.slots,
+            head: if self.factor == 1 { 64 } else { 128 },
+            taps: self.window / 2 * self.factor + 2 * self.interpolation_reach() + self.factor,
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Turns each slot down in the bins where it holds only noise, or what leaks in from the other slots.
+//!
+//! A long analysis window resolves the harmonics, and a short synthesis window at its newest end keeps
+//! the delay to 8 ms (Mauler and Martin 2007). Allocates only in `new`.
+
+use std::f32::consts::FRAC_PI_2;
+
+use fearless_simd::prelude::*;
+
+use super::knob;
+use super::renderer::cross_fade;
+use crate::dsp::fourier::{Fourier, Order};
+use crate::dsp::lanes::{LANES, Lanes, TINY, load, splat, vectorised};
+use crate::dsp::stack::Stack;
+
+/// Half the delay.
+const HOP_SECONDS: f32 = 0.004;
+/// The hops that switching on or off takes.
+const FADE_HOPS: usize = 8;
+
+pub struct PostFilter {
+    on: bool,
+    /// From 0 (off) to all the frames of a fade (on).
+    faded: usize,
+    hop: usize,
+    /// Frames into the present hop.
+    position: usize,
+    analysis: Vec<f32>,
+    synthesis: Vec<f32>,
+    fourier: Fourier,
+    /// Each slot's last window of input.
+    inputs: Vec<Vec<f32>>,
+    /// Two hops of frames: one finished and one half so.
+    outputs: Vec<f32>,
+    signal: Vec<f32>,
+    spectra: Stack,
+    /// For each layer and slot, the smoothed power and its floor.
+    powers: Vec<[Lanes; 2]>,
+}
+
+impl PostFilter {
+    pub fn new(slots: usize, rate_hz: u32, on: bool) -> Self {
+        let hop = (HOP_SECONDS * rate_hz as f32) as usize;
+        let size = (knob!("pfsize", 8.0) as usize * hop)
+            .next_power_of_two()
+            .max(512);
+        let quarter =
+            |n: usize, length: usize| (FRAC_PI_2 * (n as f32 + 0.5) / length as f32).sin();
+        let analysis: Vec<f32> = (0..size - hop)
+            .map(|n| quarter(n, size - hop))
+            .chain((0..hop).rev().map(|n| quarter(n, hop)))
+            .collect();
+        let hann = |n: usize| quarter(n.min(2 * hop - 1 - n), hop).powi(2);
+        let fourier = Fourier::new(size, Order::Rising);
+        Self {
+            on,
+            faded: if on { FADE_HOPS * hop } else { 0 },
+            hop,
+            position: 0,
+            synthesis: (0..2 * hop)
+                .map(|n| hann(n) / analysis[size - 2 * hop + n])
+                .collect(),
+            analysis,
+            inputs: vec![vec![0.0; size]; slots],
+            outputs: vec![0.0; 2 * hop * slots],
+            signal: vec![0.0; size],
+            spectra: Stack::zeros(fourier.layers(), slots, 1),
+            powers: vec![[[0.0; LANES]; 2]; fourier.layers() * slots],
+            fourier,
+        }
+    }
+
+    pub fn delay_frames(&self) -> usize {
+        if self.on { 2 * self.hop } else { 0 }
+    }
+
+    pub fn switch(&mut self, on: bool) {
+        if self.faded == 0 {
+            self.inputs.iter_mut().for_each(|input| input.fill(0.0));
+            self.outputs.fill(0.0);
+        }
+        self.on = on;
+    }
+
+    pub fn process(&mut self, frames: &mut [f32]) {
+        let (slots, full) = (self.inputs.len(), FADE_HOPS * self.hop);
+        for frame in frames.chunks_exact_mut(slots) {
+            self.faded = if self.on {
+                (self.faded + 1).min(full)
+            } else {
+                self.faded.saturating_sub(1)
+            };
+            if self.faded == 0 {
+                return;
+            }
+            for (input, &sample) in self.inputs.iter_mut().zip(&*frame) {
+                input[self.signal.len() - self.hop + self.position] = sample;
+            }
+            // The first half of a fade in only fills the windows.
+            let progress = (2.0 * self.faded as f32 / full as f32 - 1.0).max(0.0);
+            cross_fade(frame, &self.outputs[self.position * slots..], progress);
+            self.position += 1;
+            if self.position == self.hop {
+                self.filter_hop();
+                self.position = 0;
+            }
+        }
+    }
+
+    fn filter_hop(&mut self) {
+        let (slots, hop) = (self.inputs.len(), self.hop);
+        for (slot, input) in self.inputs.iter_mut().enumerate() {
+            for ((windowed, sample), weight) in
+                self.signal.iter_mut().zip(&*input).zip(&self.analysis)
+            {
+                *windowed = sample * weight;
+            }
+            self.fourier
+                .forward(&self.signal, &mut self.spectra, slot, 0);
+            input.copy_within(hop.., 0);
+        }
+        self.attenuate();
+        self.outputs.copy_within(hop * slots.., 0);
+        self.outputs[hop * slots..].fill(0.0);
+        for slot in 0..slots {
+            self.fourier
+                .inverse(&self.spectra, slot, 0, &mut self.signal);
+            let newest = self.signal[self.signal.len() - 2 * hop..]
+                .iter()
+                .zip(&self.synthesis);
+            for (output, (sample, weight)) in
+                self.outputs[slot..].iter_mut().step_by(slots).zip(newest)
+            {
+                *output += sample * weight;
+            }
+        }
+    }
+
+    fn attenuate(&mut self) {
+        let slots = self.inputs.len();
+        let (keep, leak, noise, rise, broad) = (
+            knob!("pfkeep", 0.5),
+            knob!("pfleak", 0.03),
+            knob!("pfnoise", 1.0),
+            knob!("pfrise", 1.003),
+            knob!("pfbroad", 0.003),
+        );
+        let mut totals = [0.0; *super::MICS.end()];
+        vectorised!(simd => {
+            for (layer, powers) in self.powers.chunks_exact_mut(slots).enumerate() {
+                for (slot, [power, floor]) in powers.iter_mut().enumerate() {
+                    let now = self.spectra[(layer, slot, 0)].get(simd).power() + TINY;
+                    let smooth = load(simd, power).mul_add(keep, now * (1.0 - keep));
+                    smooth.store_array(power);
+                    (load(simd, floor) * rise).max(smooth * 1e-6).min(smooth).store_array(floor);
+                    totals[slot] += smooth.reduce_sum();
+                }
+            }
+            let total: f32 = totals.iter().sum();
+            for (layer, powers) in self.powers.chunks_exact(slots).enumerate() {
+                let mut everyone = splat(simd, 0.0);
+                for [power, _] in powers {
+                    everyone += load(simd, power);
+                }
+                for (slot, [power, floor]) in powers.iter().enumerate() {
+                    let own = load(simd, power);
+                    let unwanted = ((everyone - own) * leak + load(simd, floor) * noise) / own + broad * (total - totals[slot]) / totals[slot];
+                    let gain = unwanted.min(1e3).mul_add(unwanted.min(1e3), 1.0).recip().max(0.03);
+                    let value = self.spectra[(layer, slot, 0)].get(simd) * gain;
+                    self.spectra[(layer, slot, 0)].set(value);
+                }
+            }
+        })
+    }
+}
