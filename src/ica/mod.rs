@@ -1,4 +1,5 @@
 //! Independent component analysis.
 
 pub(crate) mod algebra;
+pub mod models;
 pub(crate) mod rules;
