@@ -1,0 +1,252 @@
+//! Keeps the microphone private. Every request passes through here, WebSockets too.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+/// What home networks put after a machine's name. Nobody can register these.
+const LOCAL_DOMAINS: [&str; 5] = ["", ".local", ".lan", ".home.arpa", ".internal"];
+const HEADERS: [(&str, &str); 5] = [
+    (
+        "content-security-policy",
+        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    ),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+type Refusal = (StatusCode, &'static str);
+const FOREIGN_HOST: Refusal = (
+    StatusCode::FORBIDDEN,
+    "The Host is not this machine. Use the address that unbabble printed, or its IP address.\n",
+);
+const FOREIGN_ORIGIN: Refusal = (
+    StatusCode::FORBIDDEN,
+    "Other sites may not use this microphone.\n",
+);
+const NO_TOKEN: Refusal = (
+    StatusCode::UNAUTHORIZED,
+    "This needs the token. Open the whole address that unbabble printed, with its ?token=.\n",
+);
+
+pub(super) struct Guard {
+    address: SocketAddr,
+    token: Option<String>,
+    machine: String,
+}
+
+impl Guard {
+    pub fn new(address: SocketAddr, token: Option<&str>) -> io::Result<Self> {
+        let token = match token {
+            None if !address.ip().is_loopback() => Some(random_token()?),
+            given => given.map(str::to_owned),
+        };
+        Ok(Self {
+            address,
+            token,
+            machine: machine_name().to_lowercase(),
+        })
+    }
+
+    pub fn url(&self) -> String {
+        let host = match self.address.ip().is_unspecified() {
+            true => format!("{}:{}", self.machine, self.address.port()),
+            false => self.address.to_string(),
+        };
+        match &self.token {
+            Some(token) => format!("http://{host}/?token={token}"),
+            None => format!("http://{host}/"),
+        }
+    }
+
+    fn check(&self, request: &Request) -> Result<(), Refusal> {
+        let header = |name| Some(request.headers().get(name)?.to_str().unwrap_or("?"));
+        let host = header("host").filter(|host| self.is_own(host));
+        let host = host.ok_or(FOREIGN_HOST)?;
+        let is_own_origin = |origin: &str| {
+            (origin.split_once("://")).is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(host))
+        };
+        // Media elements and links send no Origin. A link may lead to the page, and nowhere else.
+        let path = request.uri().path();
+        let is_embedded = matches!(header("sec-fetch-site"), Some("cross-site" | "same-site"))
+            && (path, header("sec-fetch-dest")) != ("/", Some("document"));
+        if is_embedded || !header("origin").is_none_or(is_own_origin) {
+            return Err(FOREIGN_ORIGIN);
+        }
+
+        let Some(token) = self.token.as_deref().filter(|_| path != "/health") else {
+            return Ok(());
+        };
+        let cookie = self.cookie_prefix();
+        let in_query = (request.uri().query().unwrap_or("").split('&'))
+            .filter_map(|pair| pair.strip_prefix("token="));
+        let in_cookie = (header("cookie").unwrap_or("").split(';'))
+            .filter_map(|pair| pair.trim().strip_prefix(&cookie));
+        let as_bearer = header("authorization")
+            .and_then(|value| value.split_once(' '))
+            .and_then(|(scheme, shown)| scheme.eq_ignore_ascii_case("bearer").then_some(shown));
+        let mut shown = in_query.chain(in_cookie).chain(as_bearer);
+        (shown.any(|shown| is_same(shown, token)).then_some(())).ok_or(NO_TOKEN)
+    }
+
+    /// Another site can point a name of its own at this machine, but not an IP address or a local name.
+    /// The port is free, for tunnels change it.
+    fn is_own(&self, host: &str) -> bool {
+        let Ok(authority) = host.parse::<Authority>() else {
+            return false;
+        };
+        let (name, is_public) = (
+            authority.host().to_lowercase(),
+            !self.address.ip().is_loopback(),
+        );
+        if let Ok(ip) = name.trim_matches(['[', ']']).parse::<IpAddr>() {
+            return is_public || ip.is_loopback();
+        }
+        let domain = name.strip_prefix(&self.machine);
+        name == "localhost" || is_public && domain.is_some_and(|end| LOCAL_DOMAINS.contains(&end))
+    }
+
+    /// Cookies ignore ports, so two servers on one machine need two names.
+    fn cookie_prefix(&self) -> String {
+        format!("unbabble-{}=", self.address.port())
+    }
+
+    /// Lets the page load its parts, and take the token out of the address bar.
+    fn cookie(&self) -> Option<HeaderValue> {
+        let (prefix, token) = (self.cookie_prefix(), self.token.as_ref()?);
+        (format!("{prefix}{token}; HttpOnly; SameSite=Strict").parse()).ok()
+    }
+}
+
+pub(super) async fn admit(
+    State(guard): State<Arc<Guard>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (mut response, cookie) = match guard.check(&request) {
+        Ok(()) => {
+            let cookie = guard.cookie().filter(|_| request.uri().path() == "/");
+            (next.run(request).await, cookie)
+        }
+        Err(NO_TOKEN) => {
+            let challenge = [("www-authenticate", "Bearer")];
+            ((NO_TOKEN.0, challenge, NO_TOKEN.1).into_response(), None)
+        }
+        Err(refusal) => (refusal.into_response(), None),
+    };
+    let fixed = HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value)));
+    for (name, value) in fixed.into_iter().chain(cookie.map(|c| ("set-cookie", c))) {
+        response.headers_mut().insert(name, value);
+    }
+    response
+}
+
+/// Takes as long wherever the two differ.
+fn is_same(shown: &str, token: &str) -> bool {
+    let differences = shown.bytes().zip(token.bytes()).map(|(a, b)| a ^ b);
+    shown.len() == token.len() && differences.fold(0, |all, bits| all | bits) == 0
+}
+
+fn random_token() -> io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}
+
+#[cfg(unix)]
+fn machine_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: it writes no more than the length given, which leaves the last zero in place.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    let name = std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default();
+    let name = name.to_str().ok().filter(|name| !name.is_empty());
+    name.unwrap_or("localhost").to_owned()
+}
+
+#[cfg(not(unix))]
+fn machine_name() -> String {
+    std::env::var("COMPUTERNAME").unwrap_or("localhost".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn status(guard: &Guard, path: &str, headers: &[(&str, &str)]) -> u16 {
+        let request = headers
+            .iter()
+            .fold(Request::builder().uri(path), |request, &(name, value)| {
+                request.header(name, value)
+            });
+        let checked = guard.check(&request.body(Default::default()).unwrap());
+        checked.map_or_else(|(code, _)| code.as_u16(), |()| 200)
+    }
+
+    #[test]
+    fn loopback_needs_no_token_and_refuses_other_sites() {
+        let guard = Guard::new("127.0.0.1:80".parse().unwrap(), None).unwrap();
+        assert_eq!(guard.url(), "http://127.0.0.1:80/");
+        for host in ["127.0.0.1", "LocalHost:9000", "[::1]:80"] {
+            let origin = format!("http://{host}");
+            let headers = [("host", host), ("origin", &origin)];
+            assert_eq!(status(&guard, "/status", &headers), 200);
+        }
+        for host in ["other.example", "localhost.other.example", "192.0.2.1", ""] {
+            assert_eq!(status(&guard, "/health", &[("host", host)]), 403);
+        }
+        assert_eq!(status(&guard, "/", &[]), 403);
+        let own = ("host", "localhost");
+        for origin in ["http://other.example", "http://localhost:81", "null"] {
+            assert_eq!(status(&guard, "/", &[own, ("origin", origin)]), 403);
+        }
+        let from = |dest| {
+            [
+                own,
+                ("sec-fetch-site", "cross-site"),
+                ("sec-fetch-dest", dest),
+            ]
+        };
+        assert_eq!(status(&guard, "/", &from("document")), 200);
+        assert_eq!(status(&guard, "/", &from("iframe")), 403);
+        assert_eq!(status(&guard, "/status", &from("document")), 403);
+    }
+
+    #[test]
+    fn other_addresses_need_the_token_for_all_but_health() {
+        let start = || Guard::new("0.0.0.0:80".parse().unwrap(), None).unwrap();
+        let guard = start();
+        let token = guard.token.clone().unwrap();
+        assert_ne!(Some(&token), start().token.as_ref());
+        assert!(guard.url().ends_with(&format!("/?token={token}")));
+
+        let name = format!("{}.local", guard.machine);
+        for host in [("host", "192.0.2.1"), ("host", &name)] {
+            assert_eq!(status(&guard, "/health", &[host]), 200);
+            for path in ["/", "/status", "/?token=", &format!("/?token={token}0")] {
+                assert_eq!(status(&guard, path, &[host]), 401);
+            }
+            assert_eq!(
+                status(&guard, &format!("/?a=b&token={token}"), &[host]),
+                200
+            );
+            let bearer = ("authorization", &*format!("Bearer {token}"));
+            assert_eq!(status(&guard, "/status", &[host, bearer]), 200);
+            let cookie = ("cookie", &*format!("a=b; unbabble-80={token}"));
+            assert_eq!(status(&guard, "/status", &[host, cookie]), 200);
+            let foreign = ("origin", "http://other.example");
+            assert_eq!(status(&guard, "/status", &[host, cookie, foreign]), 403);
+            assert_eq!(
+                status(&guard, "/", &[("host", "other.example"), bearer]),
+                403
+            );
+        }
+    }
+}
