@@ -67,7 +67,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if args.no_play {
         return Ok(());
     }
-    tour::play(&heard, &scores, &folder.join(MICS_FILE), args.output)
+    tour::play(&heard, &scores, args.output)
 }
 
 /// Runs the party as fast as the learner can follow, and gives the status at its end.
