@@ -30,6 +30,8 @@ fn the_demo_prints_the_gain_that_its_files_have() {
         "{printed}"
     );
 
+    assert!(mean_db > 10.0, "{printed}");
+
     folder.refuses("demo --no-play --dir unbabble-demo-2", 4, "exists");
 }
 

@@ -1,5 +1,7 @@
 //! What `separate` makes of a recording.
 
+use unbabble::separator::{Separator, Settings};
+
 use crate::{Folder, RATE, conversation};
 
 #[test]
@@ -80,4 +82,62 @@ fn reports_are_json_lines_in_order() {
     let frames: Vec<u64> = printed.lines().map(frame).collect();
     assert!(frames.len() >= 4 && frames.is_sorted_by(|a, b| a < b));
     assert!(frames.iter().all(|&frame| frame <= 2 * RATE as u64));
+}
+
+#[test]
+fn live_output_is_the_separators_without_its_delay() {
+    let (folder, take) = (Folder::new(), conversation(4, 3));
+    folder.write("in.wav", &take.mix, 4);
+    folder.succeeds("separate in.wav -o out.wav --live --talkers 2 --delay 0.5 --suppress");
+    let settings = Settings {
+        talkers: Some(2),
+        delay_seconds: 0.5,
+        suppress: true,
+        ..Settings::new(4, RATE as u32)
+    };
+    let mut separator = Separator::new(&settings).unwrap();
+    let mut late = vec![0.0; take.frames() * 2];
+    separator.process(&take.mix, &mut late).unwrap();
+    let expected = &late[separator.delay_frames() * 2..];
+    assert!(expected.iter().any(|x| x.abs() > 0.01));
+    assert!(folder.read("out.wav").0.starts_with(expected));
+}
+
+#[test]
+fn a_mic_that_is_left_out_is_named_by_its_channel() {
+    let (folder, mut take) = (Folder::new(), conversation(5, 4));
+    take.mix
+        .iter_mut()
+        .skip(3)
+        .step_by(5)
+        .for_each(|x| *x = 0.0);
+    folder.write("in.wav", &take.mix, 5);
+    let said = folder
+        .succeeds("separate in.wav -o out.wav -f --mics 1,2,3,4 --live")
+        .stderr;
+    assert!(said.contains("channel 3 gives digital silence"), "{said}");
+    assert_eq!(said.matches("left out").count(), 1, "{said}");
+}
+
+#[test]
+fn copies_and_silence_give_finite_output_and_the_cause() {
+    let folder = Folder::new();
+    let copies: Vec<f32> = conversation(1, 4)
+        .mix
+        .iter()
+        .flat_map(|&x| [x; 3])
+        .collect();
+    folder.write("copies.wav", &copies, 3);
+    folder.write("silence.wav", &vec![0.0; copies.len()], 3);
+    for (input, cause) in [
+        ("copies.wav", "copies of one"),
+        ("silence.wav", "every microphone gives digital silence"),
+    ] {
+        let said = folder
+            .succeeds(&format!("separate {input} -o out.wav -f --live"))
+            .stderr;
+        assert!(said.contains(cause), "{input} --live: {said}");
+        let (output, channels) = folder.read("out.wav");
+        assert!(output.len() == 4 * RATE * channels && output.iter().all(|x| x.is_finite()));
+    }
 }

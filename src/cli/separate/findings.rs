@@ -84,7 +84,8 @@ impl Findings {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        if self.seconds > 0.0 && self.sound_seconds == 0.0 {
+        // A mic counts as good until it has been heard for a moment, so this is never all of the time.
+        if self.talkers.is_empty() && self.sound_seconds < self.seconds / 2.0 {
             let why = "every microphone gives digital silence: check the mute switch, the recorder's \
                        permission to use the microphone, and --mics";
             return vec![why.into()];
