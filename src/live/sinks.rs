@@ -215,3 +215,26 @@ impl Converter {
         converted
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_in_pieces_keeps_its_length_and_its_tone() {
+        let tone = |at: usize, rate_hz: f64| {
+            (std::f64::consts::TAU * 440.0 * at as f64 / rate_hz).sin() as f32
+        };
+        let input: Vec<f32> = (0..48_000).map(|at| tone(at, 48e3)).collect();
+        let mut converter = Converter::new(1, 48_000, 16_000).unwrap();
+        let mut output: Vec<f32> = input
+            .chunks(77)
+            .flat_map(|piece| converter.convert(piece, false))
+            .collect();
+        output.extend(converter.convert(&[], true));
+        assert_eq!(output.len(), 16_000);
+        let late = converter.resampler.delay_s * 16e3;
+        let expected = |at: usize| tone(at - late.round() as usize, 16e3);
+        assert!((100..16_000).all(|at| (output[at] - expected(at)).abs() < 0.15));
+    }
+}

@@ -12,8 +12,9 @@ use console::Console;
 use service::Service;
 
 use super::{Exit, Failure};
-use crate::config::Config;
+use crate::config::{Config, Listen};
 use crate::live::{self, Dropouts, Handle, Options, Session};
+use crate::web;
 
 const STEP: Duration = Duration::from_millis(50);
 
@@ -38,7 +39,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let config = args.config()?;
     let mut console = Console::start(&config);
     let handle = Handle::default();
-    serve(&config, &handle)?;
+    let _server = serve(&config, &handle)?;
 
     let options = Options {
         realtime: true,
@@ -85,12 +86,17 @@ pub fn run(args: Args) -> Result<(), Failure> {
     Ok(finished?)
 }
 
-/// Serves HTTP, if that is asked for.
-fn serve(config: &Config, _handle: &Handle) -> Result<(), Failure> {
-    match config.listen {
-        Some(_) => Err(Failure::usage(
-            "this build has no HTTP server: leave `listen` out",
-        )),
-        None => Ok(()),
-    }
+/// Serves HTTP, if that is asked for, until the result is dropped.
+fn serve(config: &Config, handle: &Handle) -> Result<Option<web::Server>, Failure> {
+    let Some(Listen(address)) = config.listen else {
+        return Ok(None);
+    };
+    let server = web::serve(address, config.token.as_deref(), handle).map_err(Failure::other)?;
+    // A token that was made up must be shown; the user's own stays out of the logs.
+    let url = match (&config.token, server.url().split_once(['?', '#'])) {
+        (Some(_), Some((bare, _))) => bare,
+        _ => server.url(),
+    };
+    tracing::info!("serving {url}");
+    Ok(Some(server))
 }
