@@ -18,7 +18,7 @@ const BINS: std::ops::Range<usize> = 50..1000;
 /// Spectra of a talker's speech, two to a window, on which they are judged.
 const EVIDENCE: usize = 24;
 /// The share of a slot that the others must explain, beyond what chance does.
-const COHERENT: f32 = 0.4;
+const COHERENT: f32 = 0.5;
 const LONGEST_LOOP_S: f32 = 1.0;
 
 /// Sums over the spectra of one slot's speech, against one other slot, for each bin.

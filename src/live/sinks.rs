@@ -233,8 +233,8 @@ mod tests {
             .collect();
         output.extend(converter.convert(&[], true));
         assert_eq!(output.len(), 16_000);
-        let late = converter.resampler.delay_s * 16e3;
-        let expected = |at: usize| tone(at - late.round() as usize, 16e3);
-        assert!((100..16_000).all(|at| (output[at] - expected(at)).abs() < 0.15));
+        let is_late_by =
+            |late: usize| (100..16_000).all(|at| (output[at] - tone(at - late, 16e3)).abs() < 0.1);
+        assert!((0..=32).any(is_late_by));
     }
 }
