@@ -5,5 +5,5 @@ source "$(dirname "$0")/setup.sh"
 
 set_up
 # The live tests start audio servers of their own, and check the unit with systemd-analyze.
-install_packages pipewire pipewire-bin wireplumber jackd2 alsa-utils systemd
+install_packages pipewire pipewire-alsa pipewire-bin wireplumber jackd2 alsa-utils systemd
 exec cargo test --locked "$@"
