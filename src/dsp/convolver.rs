@@ -7,7 +7,7 @@
 use fearless_simd::prelude::*;
 
 use super::fourier::{Fourier, Order};
-use super::lanes::{LANES, load, splat, vectorised};
+use super::lanes::{LANES, add_scaled, load, splat, vectorised};
 use super::stack::Stack;
 
 /// How much longer the late partitions are than the early ones.
@@ -79,7 +79,8 @@ impl Kernel {
 }
 
 fn piece(filter: &[f32], first: usize, length: usize) -> Vec<f32> {
-    let mut piece: Vec<f32> = filter.iter().skip(first).take(length).copied().collect();
+    let mut piece: Vec<f32> =
+        filter[first.min(filter.len())..(first + length).min(filter.len())].to_vec();
     piece.resize(length, 0.0);
     piece
 }
@@ -218,6 +219,42 @@ impl Convolver {
             }
         }
     }
+}
+
+/// Applies a row of short filters for each output to whole signals, which keep their length.
+pub fn convolve(filters: &[Vec<Vec<f32>>], inputs: &[&[f32]]) -> Vec<Vec<f32>> {
+    let block = filters
+        .iter()
+        .flatten()
+        .map(Vec::len)
+        .fold(LANES, usize::max)
+        .next_power_of_two();
+    let mut fourier = Fourier::new(2 * block, Order::Any);
+    let mut matrix = Stack::zeros(fourier.layers(), filters.len(), inputs.len());
+    for (n, filter) in filters.iter().flatten().enumerate() {
+        fourier.forward(
+            &piece(filter, 0, block),
+            &mut matrix,
+            n / inputs.len(),
+            n % inputs.len(),
+        );
+    }
+    let mut outputs = vec![vec![0.0; inputs[0].len()]; filters.len()];
+    let (mut column, mut signal) = (
+        Stack::zeros(matrix.layers, inputs.len(), 1),
+        vec![0.0; 2 * block],
+    );
+    for first in (0..inputs[0].len()).step_by(block) {
+        for (row, input) in inputs.iter().enumerate() {
+            fourier.forward(&piece(input, first, block), &mut column, row, 0);
+        }
+        let filtered = matrix.product(&column);
+        for (row, output) in outputs.iter_mut().enumerate() {
+            fourier.inverse(&filtered, row, 0, &mut signal);
+            add_scaled(&mut output[first..], 1.0, &signal);
+        }
+    }
+    outputs
 }
 
 #[cfg(test)]

@@ -6,6 +6,16 @@ pub(crate) mod fourier;
 pub(crate) mod lanes;
 pub(crate) mod multirate;
 pub(crate) mod stack;
+pub(crate) mod stft;
 pub(crate) mod subbands;
 
 pub use lanes::simd_name;
+
+/// The value that this share of the values lies below, or 0 if there are none.
+pub(crate) fn quantile(mut values: Vec<f32>, share: f32) -> f32 {
+    values.sort_unstable_by(f32::total_cmp);
+    values
+        .get((values.len().saturating_sub(1) as f32 * share).round() as usize)
+        .copied()
+        .unwrap_or(0.0)
+}

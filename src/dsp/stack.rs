@@ -121,18 +121,25 @@ impl Stack {
         &mut self.packs[layer * size..][..size]
     }
 
-    /// The listed rows and columns. One that does not exist is zero.
-    pub fn select(&self, rows: &[usize], columns: &[usize]) -> Self {
+    /// The listed rows and columns, with zeros for those that are `None`.
+    pub fn select(&self, rows: &[Option<usize>], columns: &[Option<usize>]) -> Self {
         tabulate!(
             (self.layers, rows.len(), columns.len()),
-            |simd, layer, i, j| {
-                if rows[i] < self.height && columns[j] < self.width {
-                    self[(layer, rows[i], columns[j])].get(simd)
-                } else {
-                    Complex::zero(simd)
-                }
+            |simd, layer, i, j| match (rows[i], columns[j]) {
+                (Some(row), Some(column)) => self[(layer, row, column)].get(simd),
+                _ => Complex::zero(simd),
             }
         )
+    }
+
+    /// The first rows and columns, with zeros for those that do not exist.
+    pub fn corner(&self, height: usize, width: usize) -> Self {
+        let first = |wanted: usize, have: usize| {
+            (0..wanted)
+                .map(|n| (n < have).then_some(n))
+                .collect::<Vec<_>>()
+        };
+        self.select(&first(height, self.height), &first(width, self.width))
     }
 
     /// The diagonal, as a column.

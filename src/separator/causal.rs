@@ -4,14 +4,13 @@
 //! equations. The correlations are exact: windowed ones would hide the directions in which the mics
 //! cancel, and those are what lets a causal filter stand in for one that looks far ahead.
 
-use fearless_simd::prelude::*;
-
 use super::denoise::Denoiser;
 use super::knob;
-use super::memory::Spectrum;
-use crate::dsp::fourier::{Fourier, Order, sine_window};
-use crate::dsp::lanes::{LANES, Lanes, TINY, add_scaled, dot, load, vectorised};
+use super::unmixing::Spectrum;
+use crate::dsp::fourier::{Fourier, Order};
+use crate::dsp::lanes::{LANES, TINY, add_scaled, dot, vectorised};
 use crate::dsp::stack::Stack;
+use crate::dsp::stft::OverlapAdder;
 
 /// One talker's filters: the taps for each mic, one after another.
 pub type Taps = Vec<f32>;
@@ -28,65 +27,10 @@ pub struct Correlations {
     wanted: Vec<Taps>,
 }
 
-/// Overlap-adds spectra into signals, and gives them up a block at a time.
-pub struct OverlapAdder {
-    fourier: Fourier,
-    window: Vec<f32>,
-    piece: Vec<f32>,
-    scaled: Stack,
-    pub signals: Vec<Vec<f32>>,
-}
-
-impl OverlapAdder {
-    pub fn new(size: usize, channels: usize) -> Self {
-        let fourier = Fourier::new(size, Order::Rising);
-        let scaled = Stack::zeros(fourier.layers(), 1, 1);
-        Self {
-            fourier,
-            window: sine_window(size),
-            piece: vec![0.0; size],
-            scaled,
-            signals: vec![Vec::new(); channels],
-        }
-    }
-
-    /// Adds the first rows of a column, with a gain for each lane, from frame `start` on.
-    pub fn add(&mut self, column: &Stack, gain: &Lanes, start: usize) {
-        for (row, signal) in self.signals.iter_mut().enumerate() {
-            vectorised!(simd => {
-                for layer in 0..column.layers {
-                    self.scaled[(layer, 0, 0)].set(column[(layer, row, 0)].get(simd) * load(simd, gain));
-                }
-            });
-            self.fourier.inverse(&self.scaled, 0, 0, &mut self.piece);
-            signal.resize(signal.len().max(start + self.piece.len()), 0.0);
-            vectorised!(simd => {
-                let pieces = self.piece.chunks_exact(LANES).zip(self.window.chunks_exact(LANES));
-                for (sum, (piece, window)) in signal[start..].chunks_exact_mut(LANES).zip(pieces) {
-                    load(simd, piece).mul_add(load(simd, window), load(simd, sum)).store_slice(sum);
-                }
-            });
-        }
-    }
-
-    /// Removes the first `frames`, and gives each channel's to `take`.
-    pub fn drain(&mut self, frames: usize, mut take: impl FnMut(usize, &[f32])) {
-        for (row, signal) in self.signals.iter_mut().enumerate() {
-            signal.resize(signal.len().max(frames), 0.0);
-            take(row, &signal[..frames]);
-            signal.drain(..frames);
-        }
-    }
-}
-
 impl Correlations {
     /// For filters of half the spectra's window, whose output is `lookahead` frames late.
-    pub fn new(
-        spectra: &[Spectrum],
-        denoiser: &mut Denoiser,
-        talkers: usize,
-        lookahead: usize,
-    ) -> Self {
+    pub fn new(spectra: &[Spectrum], mut denoiser: Denoiser, lookahead: usize) -> Self {
+        let talkers = denoiser.talkers();
         let (layers, mics, _) = spectra[0].mics.shape();
         let taps = layers * LANES;
         let mut fourier = Fourier::new(2 * taps, Order::Any);
@@ -129,7 +73,11 @@ impl Correlations {
             }
             let gain = spectrum.weight.map(f32::sqrt);
             heard.add(&spectrum.mics, &gain, start);
-            said.add(denoiser.denoise(&spectrum.mics), &gain, start + lookahead);
+            said.add(
+                denoiser.denoise(&spectrum.mics, spectrum.owner),
+                &gain,
+                start + lookahead,
+            );
         }
         while !heard.signals[0].is_empty() {
             correlate(&mut heard, &mut said);

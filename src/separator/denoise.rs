@@ -6,6 +6,7 @@
 use fearless_simd::prelude::*;
 
 use super::knob;
+
 use super::moments::sub_bands;
 use crate::dsp::lanes::{Complex, LANES, Lanes, TINY, load, splat, vectorised};
 use crate::dsp::stack::Stack;
@@ -25,10 +26,7 @@ pub struct Denoiser {
 impl Denoiser {
     pub fn new(talkers: &Stack, leak: f32) -> Self {
         let (layers, count, mics) = talkers.shape();
-        let mut filters = talkers.select(
-            &(0..=count).collect::<Vec<_>>(),
-            &(0..mics).collect::<Vec<_>>(),
-        );
+        let mut filters = talkers.corner(count + 1, mics);
         for layer in 0..layers {
             filters[(layer, count, 0)].re = [1.0; LANES];
         }
@@ -52,8 +50,18 @@ impl Denoiser {
         }
     }
 
-    /// A column of the talkers, then the background, from a column of mics.
-    pub fn denoise(&mut self, mics: &Stack) -> &Stack {
+    pub fn talkers(&self) -> usize {
+        self.filters.height - 1
+    }
+
+    /// A column that starts with the talkers, from a column of mics. It is all the `owner`'s, if there is one.
+    pub fn denoise(&mut self, mics: &Stack, owner: Option<usize>) -> &Stack {
+        if let Some(owner) = owner {
+            self.outputs.clear();
+            (0..self.outputs.layers)
+                .for_each(|layer| self.outputs[(layer, owner, 0)] = mics[(layer, 0, 0)]);
+            return &self.outputs;
+        }
         self.outputs.apply(&self.filters, mics, false);
         self.sub_bands.analyse(&self.outputs, &mut self.cells);
         self.deal();

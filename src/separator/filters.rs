@@ -58,6 +58,11 @@ impl Filters {
     }
 }
 
+/// The low-pass filter that bounds the learnt band, at the input's rate.
+pub(super) fn crossover(plan: &Plan) -> Vec<f32> {
+    low_pass(CROSSOVER / plan.factor as f32, plan.interpolation_reach())
+}
+
 /// Each talker's learnt filters at the input's rate, with the whole of its band.
 pub(super) fn at_input_rate(
     plan: &Plan,
@@ -73,7 +78,7 @@ pub(super) fn at_input_rate(
     if plan.factor == 1 {
         return learnt.iter().map(split).collect();
     }
-    let kernel = low_pass(CROSSOVER / plan.factor as f32, plan.interpolation_reach());
+    let kernel = crossover(plan);
     let first =
         plan.lookahead_frames - plan.interpolation_reach() - plan.learnt_lookahead() * plan.factor;
     let mut rows = upper_band(plan, mics, places);
@@ -88,7 +93,7 @@ pub(super) fn at_input_rate(
 
 /// Each talker's filters for the band above the crossover, `lookahead_frames` late.
 pub(super) fn upper_band(plan: &Plan, mics: &[usize], places: &[&Place]) -> Vec<Row> {
-    let mut high_pass = low_pass(CROSSOVER / plan.factor as f32, plan.interpolation_reach());
+    let mut high_pass = crossover(plan);
     high_pass.iter_mut().for_each(|tap| *tap = -*tap);
     high_pass[plan.interpolation_reach()] += 1.0;
     let reach = plan.lookahead_frames - plan.interpolation_reach();

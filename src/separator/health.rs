@@ -3,10 +3,11 @@
 //! A working mic shares its sound with the others but is no copy of one. Every test compares mics with
 //! one another, since no absolute level suits every array.
 
-use super::memory::{Analyser, quantile};
 use super::report::MicState;
 use crate::dsp::lanes::{LANES, TINY};
+use crate::dsp::quantile;
 use crate::dsp::stack::Stack;
+use crate::dsp::stft::Analyser;
 
 /// Frames between looks.
 pub const HOP: usize = 512;

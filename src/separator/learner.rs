@@ -4,31 +4,38 @@ use std::collections::BTreeMap;
 
 use super::causal::{Correlations, Taps};
 use super::denoise::Denoiser;
+use super::effort::Budget;
 use super::filters::{Filters, at_input_rate};
 use super::knob;
 use super::listener::Listener;
-use super::meter::{Activity, Probe, decibels};
-use super::report::{Report, Talker};
+use super::meter::{Meters, Probe};
+use super::recall::Recall;
+use super::report::Report;
 use super::settings::{Effort, Error, Settings};
-use super::solution::{Solution, positions, unmixable};
-use super::tracker::Source;
-use super::unmixing::Problem;
+use super::solution::Solution;
+use super::tracker::{Source, unmixable};
 
 /// How often the learner looks for work, and reports.
 const TICK_SECONDS: f32 = 0.064;
-/// A talker is `learning` until this much of their speech is remembered.
-const LEARNT_SECONDS: f32 = 3.0;
+/// Someone is taken to be speaking for this long after an onset.
+const SPEAKING_SECONDS: f32 = 0.7;
+/// With less speech than this, each update starts from the beams: the last one fitted mostly chance.
+const AFRESH_SECONDS: f32 = 2.0;
+/// The most new speech that an update waits for.
+const LONGEST_REST_SECONDS: f32 = 20.0;
 
 /// Learns filters from what it hears. It allocates and takes its time: keep it off the audio threads.
 pub struct Learner {
     listener: Listener,
-    settings: Settings,
+    budget: Budget,
+    rate_hz: f32,
     /// The input frame at which the next tick is due.
     due: u64,
     learnt: Option<Learnt>,
-    /// The slots and mics that the last filters were for.
-    published: (Vec<(u32, Option<usize>)>, Vec<usize>),
-    progress: BTreeMap<u32, Progress>,
+    /// The ids with their slots, and the mics, that the last filters were for.
+    line_up: (Vec<(u32, Option<usize>)>, Vec<usize>),
+    spoken: BTreeMap<u32, Spoken>,
+    meters: Meters,
     report: Report,
 }
 
@@ -38,37 +45,37 @@ struct Learnt {
     probe: Probe,
 }
 
-/// How one source's learning goes.
+/// Seconds of one source's speech.
 #[derive(Default)]
-struct Progress {
-    /// Seconds of their speech since the last update, and in all.
+struct Spoken {
+    /// Since the last update.
     fresh: f32,
-    total: f32,
-    /// Seconds of their speech that counted at the last update.
-    evidence: f32,
-    activity: Activity,
+    /// Since they last moved.
+    settled: f32,
 }
 
 impl Learner {
     /// A learner that knows nobody.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
+        let listener = Listener::new(settings)?;
         let mut learner = Self {
-            listener: Listener::new(settings, knob!("memory", 30.0))?,
-            settings: settings.clone(),
-            due: 0,
+            line_up: (Vec::new(), listener.mics.clone()),
+            listener,
+            budget: Budget::of(settings.effort),
+            rate_hz: settings.rate_hz as f32,
+            due: (TICK_SECONDS * settings.rate_hz as f32) as u64,
             learnt: None,
-            published: (Vec::new(), Vec::new()),
-            progress: BTreeMap::new(),
+            spoken: BTreeMap::new(),
+            meters: Meters::default(),
             report: Report::default(),
         };
-        learner.published.1 = learner.listener.mics.clone();
-        learner.due = learner.tick_frames();
+        learner.set_effort(settings.effort);
         Ok(learner)
     }
 
     /// Remembers any number of frames. Hand it all that has arrived before calling `learn`.
     pub fn hear(&mut self, mics: &[f32]) -> Result<(), Error> {
-        self.listener.hear(mics)
+        self.listener.hear(mics, None)
     }
 
     /// Frames to hear before `learn` has work to do: 0 when it has, several times a second.
@@ -78,18 +85,10 @@ impl Learner {
 
     /// One update, however late. It refreshes the report, and gives filters if they have changed.
     pub fn learn(&mut self) -> Option<Filters> {
-        let seconds =
-            (self.listener.frames - self.report.frame) as f32 / self.settings.rate_hz as f32;
-        self.due = self.listener.frames + self.tick_frames();
-        let sources = unmixable(&self.listener);
-        self.progress
-            .retain(|id, _| sources.iter().any(|source| source.id == *id));
-        for source in &sources {
-            let progress = self.progress.entry(source.id).or_default();
-            let speaking = self.listener.now() - source.heard_at < 0.7 + f64::from(seconds);
-            progress.fresh += seconds * f32::from(speaking);
-            progress.total += seconds * f32::from(speaking);
-        }
+        let seconds = (self.listener.frames - self.report.frame) as f32 / self.rate_hz;
+        self.due = self.listener.frames + (TICK_SECONDS * self.rate_hz) as u64;
+        let sources = unmixable(&self.listener.tracker.sources, self.listener.mics.len());
+        self.count_speech(&sources, seconds);
         let line_up = (
             sources
                 .iter()
@@ -97,9 +96,16 @@ impl Learner {
                 .collect(),
             self.listener.mics.clone(),
         );
-        let changed = line_up != self.published;
-        self.published = line_up;
-        let filters = self.update(&sources, changed);
+        let has_changed = std::mem::replace(&mut self.line_up, line_up) != self.line_up;
+        let Listener { plan, mics, .. } = &self.listener;
+        let filters = if sources.is_empty() || mics.len() < 2 {
+            self.learnt = None;
+            let slot = sources.first().and_then(|source| source.slot).unwrap_or(0);
+            has_changed.then(|| Filters::plain(plan, mics[0], slot))
+        } else {
+            self.recall_if_due(&sources, has_changed)
+                .map(|recall| self.update(&recall))
+        };
         self.refresh_report(&sources, seconds);
         filters
     }
@@ -126,95 +132,98 @@ impl Learner {
 
     /// Changes the effort from the next update on.
     pub fn set_effort(&mut self, effort: Effort) {
-        self.settings.effort = effort;
+        self.budget = Budget::of(effort);
+        self.listener
+            .memory
+            .set_capacity(self.listener.plan.frames(self.budget.memory_seconds));
     }
 
-    fn tick_frames(&self) -> u64 {
-        (TICK_SECONDS * self.settings.rate_hz as f32) as u64
-    }
-
-    fn update(&mut self, sources: &[Source], changed: bool) -> Option<Filters> {
-        let Listener {
-            plan,
-            memory,
-            mics,
-            tracker,
-            ..
-        } = &mut self.listener;
-        if sources.is_empty() || mics.len() < 2 {
-            self.learnt = None;
-            let slot = sources.first().and_then(|source| source.slot).unwrap_or(0);
-            return changed.then(|| Filters::plain(plan, mics[0], slot));
+    fn count_speech(&mut self, sources: &[Source], seconds: f32) {
+        let since = self
+            .listener
+            .memory
+            .now
+            .saturating_sub(self.listener.plan.frames(SPEAKING_SECONDS + seconds) as u64);
+        self.spoken
+            .retain(|id, _| sources.iter().any(|source| source.id == *id));
+        for source in sources {
+            let spoken = self.spoken.entry(source.id).or_default();
+            if source.heard_at >= since {
+                spoken.fresh += seconds;
+                spoken.settled += seconds;
+            }
         }
-        let least = knob!("least", 0.25);
-        if !changed
+    }
+
+    /// An update is due when someone has said enough that is new, against what is known of them.
+    fn recall_if_due(&mut self, sources: &[Source], has_changed: bool) -> Option<Recall> {
+        let Budget {
+            least_seconds,
+            growth,
+            memory_seconds,
+            ..
+        } = self.budget;
+        if !has_changed
             && self
-                .progress
+                .spoken
                 .values()
-                .all(|progress| progress.fresh < least)
+                .all(|spoken| spoken.fresh < least_seconds)
         {
             return None;
         }
-        let weights = memory.weigh(sources, tracker.gate());
-        let (each, all) = memory.evidence(&weights, sources);
-        let mut due = changed;
-        for (source, frames) in sources.iter().zip(each) {
-            let progress = self.progress.entry(source.id).or_default();
-            progress.evidence = frames / plan.rate_hz;
-            due |= progress.fresh
-                >= least.max(knob!("growth", 0.12) * progress.evidence.min(progress.total));
-        }
-        if !due {
-            return None;
-        }
-        self.progress
-            .values_mut()
-            .for_each(|progress| progress.fresh = 0.0);
-        let window = ((all
-            / (knob!("perwin", 14.0) * (mics.len() as f32 / 4.0).powf(knob!("perwinm", 0.0))))
-            as usize)
-            .max(2)
-            .next_power_of_two()
-            / 2;
-        let window = window.clamp(knob!("minwin", 1024.0) as usize, plan.window);
-        let problem = Problem::new(memory.spectra(&weights, window, mics));
-        let last = self.learnt.as_ref().map(|learnt| &learnt.solution);
-        let afresh = all / plan.rate_hz < knob!("afresh", 2.0);
-        let solution = Solution::improve(
-            last,
-            &problem,
-            sources,
-            mics,
-            afresh,
-            knob!("steps", 4.0) as usize,
-        );
-        let start: Vec<Taps> = match &self.learnt {
-            Some(last) if last.solution.mics == *mics => {
-                let rows = positions(&solution.ids, &last.solution.ids);
-                rows.iter()
-                    .map(|&row| last.causal.get(row).cloned().unwrap_or_default())
-                    .collect()
-            }
-            _ => vec![Taps::new(); sources.len()],
-        };
-        let mut denoiser = Denoiser::new(&solution.filters, knob!("eps", 0.1));
-        let correlations = Correlations::new(
-            &problem.spectra,
-            &mut denoiser,
-            sources.len(),
-            plan.learnt_lookahead(),
-        );
-        let causal = correlations.solve(&start, knob!("cg", 20.0) as usize);
-        if knob!("trace", 0.0) > 0.0 {
-            eprintln!(
-                "U {:.2} window {window} evidence {:.1} spectra {}",
-                memory.now as f32 / plan.rate_hz,
-                all / plan.rate_hz,
-                problem.spectra.len()
+        let recall = self
+            .listener
+            .memory
+            .recall(sources, self.listener.tracker.gate());
+        let mut is_due = has_changed;
+        for (source, frames) in sources.iter().zip(&recall.evidence) {
+            let (spoken, evidence) = (
+                self.spoken.entry(source.id).or_default(),
+                frames / self.listener.plan.rate_hz,
             );
+            // A talker's share of the memory is full, unless they have moved.
+            if evidence < 0.3 * memory_seconds {
+                spoken.settled = spoken.settled.min(evidence);
+            }
+            is_due |= spoken.fresh
+                >= (growth * spoken.settled).clamp(least_seconds, LONGEST_REST_SECONDS);
         }
-        let places: Vec<_> = sources.iter().map(|source| &source.place).collect();
-        let rows = sources
+        is_due.then_some(recall)
+    }
+
+    fn update(&mut self, recall: &Recall) -> Filters {
+        self.spoken
+            .values_mut()
+            .for_each(|spoken| spoken.fresh = 0.0);
+        let Listener {
+            plan, memory, mics, ..
+        } = &mut self.listener;
+        let window = recall.window((plan.window as f32 * self.budget.window_share) as usize);
+        let problem = memory.problem(recall, window, mics);
+        let last = self.learnt.take();
+        let is_afresh = recall.speech < knob!("afresh", AFRESH_SECONDS) * plan.rate_hz;
+        let carried = last
+            .as_ref()
+            .map(|last| &last.solution)
+            .filter(|_| !is_afresh);
+        let solution = Solution::improve(carried, &problem, recall, mics, self.budget.steps);
+
+        let last_taps = |id: &u32| {
+            let last = last.as_ref().filter(|last| last.solution.mics == *mics)?;
+            Some(last.causal[last.solution.ids.iter().position(|old| old == id)?].clone())
+        };
+        let start: Vec<Taps> = solution
+            .ids
+            .iter()
+            .map(|id| last_taps(id).unwrap_or_default())
+            .collect();
+        let denoiser = Denoiser::new(&solution.filters, knob!("eps", 0.03));
+        let causal = Correlations::new(&problem.spectra, denoiser, plan.learnt_lookahead())
+            .solve(&start, self.budget.fit_steps);
+
+        let places: Vec<_> = recall.sources.iter().map(|source| &source.place).collect();
+        let rows = recall
+            .sources
             .iter()
             .zip(at_input_rate(plan, mics, &causal, &places));
         let filters = Filters::new(
@@ -227,7 +236,7 @@ impl Learner {
             probe: Probe::new(&causal, mics.len()),
             causal,
         });
-        Some(filters)
+        filters
     }
 
     fn refresh_report(&mut self, sources: &[Source], seconds: f32) {
@@ -237,29 +246,12 @@ impl Learner {
         let powers = self
             .learnt
             .as_mut()
-            .map(|learnt| learnt.probe.powers(memory.recent(), mics, 1024));
-        let levels: Vec<f32> = powers.into_iter().flatten().map(decibels).collect();
-        let loudest_db = levels.iter().copied().fold(f32::MIN, f32::max);
-        let mut talkers = Vec::new();
-        for (source, level_db) in sources.iter().zip(levels) {
-            let progress = self.progress.entry(source.id).or_default();
-            let onset = self.listener.now() - source.heard_at < f64::from(seconds);
-            progress
-                .activity
-                .update(level_db, loudest_db, onset, seconds);
-            talkers.extend(source.slot.map(|slot| Talker {
-                id: source.id,
-                slot,
-                active: progress.activity.is_speaking(),
-                level_db,
-                azimuth_deg: plan.azimuth_deg(&source.place),
-                learning: progress.evidence.min(progress.total) < LEARNT_SECONDS,
-            }));
-        }
-        talkers.sort_by_key(|talker| talker.slot);
+            .map(|learnt| learnt.probe.powers(memory.recent(), mics));
         self.report = Report {
             frame: self.listener.frames,
-            talkers,
+            talkers: self
+                .meters
+                .read(plan, sources, &powers.unwrap_or_default(), seconds),
             mics: self.listener.report(),
         };
     }

@@ -7,6 +7,7 @@ use super::onsets::{self, OnsetFinder};
 use super::plan::Plan;
 use super::report::{Mic, MicState};
 use super::settings::{Error, Settings, whole_frames};
+use super::tape::Tape;
 use super::tracker::Tracker;
 use crate::dsp::condition::Conditioner;
 use crate::dsp::multirate::Decimator;
@@ -37,7 +38,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn new(settings: &Settings, memory_seconds: f32) -> Result<Self, Error> {
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
         settings.validate()?;
         let plan = Plan::new(settings);
         let mics = plan.mics.len();
@@ -47,8 +48,8 @@ impl Listener {
             waiting: vec![Vec::new(); mics],
             health: Health::new(mics),
             onsets: OnsetFinder::new(),
-            tracker: Tracker::new(plan.slots, settings.talkers.is_some(), plan.rate_hz),
-            memory: Memory::new(mics, plan.window, plan.frames(memory_seconds)),
+            tracker: Tracker::new(&plan, settings.talkers.is_some()),
+            memory: Memory::new(mics, plan.window),
             mics: (0..mics).collect(),
             frames: 0,
             raw: Vec::new(),
@@ -57,7 +58,8 @@ impl Listener {
         })
     }
 
-    pub fn hear(&mut self, frames: &[f32]) -> Result<(), Error> {
+    /// Takes input frames, and copies them to a tape if there is one.
+    pub fn hear(&mut self, frames: &[f32], mut tape: Option<&mut Tape>) -> Result<(), Error> {
         let channels = self.plan.channels;
         self.frames += whole_frames(frames, channels)? as u64;
         let kept = 2 * CHUNK_FRAMES * self.plan.factor * channels;
@@ -71,7 +73,11 @@ impl Listener {
             let conditioned = &mut conditioned[..chunk.len() / channels];
             for (mic, &channel) in self.plan.mics.iter().enumerate() {
                 self.conditioner.extract(chunk, channel, conditioned);
+                let before = self.waiting[mic].len();
                 self.decimators[mic].process(conditioned, &mut self.waiting[mic]);
+                if let Some(tape) = &mut tape {
+                    tape.record(mic, &self.waiting[mic][before..], conditioned);
+                }
             }
             let hops = self.waiting[0].len() / onsets::HOP;
             (0..hops).for_each(|hop| self.take_hop(hop * onsets::HOP));
@@ -80,11 +86,6 @@ impl Listener {
                 .for_each(|audio| drop(audio.drain(..hops * onsets::HOP)));
         }
         Ok(())
-    }
-
-    /// The time in seconds.
-    pub fn now(&self) -> f64 {
-        self.memory.now as f64 / f64::from(self.plan.rate_hz)
     }
 
     pub fn interrupt(&mut self) {
@@ -137,12 +138,21 @@ impl Listener {
             }
             self.mics = self.health.usable();
         }
-        for onset in self.onsets.push(self.memory.recent(), &self.mics) {
+        let places: Vec<_> = self.tracker.located().map(|source| &source.place).collect();
+        for onset in self.onsets.push(self.memory.recent(), &self.mics, &places) {
             let known = self.tracker.last_id();
-            let Some(id) = self.tracker.observe(self.now(), onset) else {
+            let Some(source) = self.tracker.observe(self.memory.now, onset) else {
                 continue;
             };
-            self.memory.note(id);
+            let id = source.id;
+            self.memory.note(
+                id,
+                if id > known {
+                    source.since
+                } else {
+                    source.heard_at
+                },
+            );
             if self.doubt.1 > 0 && id > known {
                 self.tracker.keep_only(id);
                 self.memory.forget(0..self.doubt.0);

@@ -1,6 +1,11 @@
 //! Levels for the report.
 
+use std::collections::BTreeMap;
+
 use super::causal::Taps;
+use super::plan::Plan;
+use super::report::Talker;
+use super::tracker::Source;
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::dot;
 use crate::dsp::stack::Stack;
@@ -14,6 +19,10 @@ const LEAK_DB: f32 = 14.0;
 const FLOOR_RISE_DB_PER_S: f32 = 1.5;
 /// Speech goes on through gaps as long as this.
 const GAP_SECONDS: f32 = 0.4;
+
+/// A talker is `learning` until they have spoken for this long.
+const LEARNING_SECONDS: f32 = 3.0;
+const PROBE_FRAMES: usize = 1024;
 
 pub fn decibels(power: f32) -> f32 {
     (10.0 * power.log10()).max(LOWEST_DB)
@@ -53,8 +62,8 @@ impl Probe {
         Self { fourier, filters }
     }
 
-    /// Each talker's power over the last `frames`, or over the filters' length if that is less.
-    pub fn powers(&mut self, audio: &[Vec<f32>], mics: &[usize], frames: usize) -> Vec<f32> {
+    /// Each talker's power over the latest frames, or over the filters' length if that is less.
+    pub fn powers(&mut self, audio: &[Vec<f32>], mics: &[usize]) -> Vec<f32> {
         let mut signal = vec![0.0; 32 * self.filters.layers];
         let mut spectra = Stack::zeros(self.filters.layers, mics.len(), 1);
         for (row, &mic) in mics.iter().enumerate() {
@@ -65,7 +74,10 @@ impl Probe {
                 0,
             );
         }
-        let (outputs, frames) = (self.filters.product(&spectra), frames.min(signal.len() / 2));
+        let (outputs, frames) = (
+            self.filters.product(&spectra),
+            PROBE_FRAMES.min(signal.len() / 2),
+        );
         let power = |talker: usize| {
             self.fourier.inverse(&outputs, talker, 0, &mut signal);
             let latest = &signal[signal.len() - frames..];
@@ -75,37 +87,68 @@ impl Probe {
     }
 }
 
-/// Tells from one talker's level whether they are speaking.
-#[derive(Clone, Default)]
-pub struct Activity {
-    pub level_db: f32,
+/// Tells from the talkers' levels who is speaking.
+#[derive(Default)]
+pub struct Meters(BTreeMap<u32, Activity>);
+
+#[derive(Default)]
+struct Activity {
     floor_db: Option<f32>,
     silent_seconds: f32,
+    spoken_seconds: f32,
+}
+
+impl Meters {
+    /// Takes each source's power over the last `seconds`.
+    pub fn read(
+        &mut self,
+        plan: &Plan,
+        sources: &[Source],
+        powers: &[f32],
+        seconds: f32,
+    ) -> Vec<Talker> {
+        self.0
+            .retain(|id, _| sources.iter().any(|source| source.id == *id));
+        let loudest_db = decibels(powers.iter().copied().fold(0.0, f32::max));
+        let mut talkers = Vec::new();
+        for (source, &power) in sources.iter().zip(powers) {
+            let (activity, level_db) = (self.0.entry(source.id).or_default(), decibels(power));
+            activity.update(level_db, loudest_db, seconds);
+            talkers.extend(source.slot.map(|slot| {
+                Talker {
+                    id: source.id,
+                    slot,
+                    active: activity.silent_seconds < GAP_SECONDS,
+                    level_db,
+                    azimuth_deg: plan
+                        .azimuth_deg(&source.place)
+                        .filter(|_| source.is_located),
+                    learning: activity.spoken_seconds < LEARNING_SECONDS,
+                }
+            }));
+        }
+        talkers.sort_by_key(|talker| talker.slot);
+        talkers
+    }
 }
 
 impl Activity {
-    /// Takes their level and the loudest talker's over the last `seconds`, and whether they made an onset.
-    pub fn update(&mut self, level_db: f32, loudest_db: f32, onset: bool, seconds: f32) {
+    fn update(&mut self, level_db: f32, loudest_db: f32, seconds: f32) {
         let risen = self.floor_db.map_or(level_db - 20.0, |floor| {
             floor + FLOOR_RISE_DB_PER_S * seconds
         });
-        // Digital silence says nothing about the room's noise.
-        let floor_db = if level_db > LOWEST_DB {
-            risen.min(level_db)
-        } else {
-            risen
-        };
-        let stands_out = level_db > floor_db + OVER_FLOOR_DB || onset;
-        let speaking = stands_out && level_db > loudest_db - LEAK_DB && level_db > LOWEST_DB;
-        self.silent_seconds = if speaking {
+        let floor_db = *self
+            .floor_db
+            .insert(risen.min(level_db).max(loudest_db - 70.0));
+        let is_speaking = level_db
+            > (floor_db + OVER_FLOOR_DB)
+                .max(loudest_db - LEAK_DB)
+                .max(LOWEST_DB);
+        self.silent_seconds = if is_speaking {
             0.0
         } else {
             self.silent_seconds + seconds
         };
-        (self.level_db, self.floor_db) = (level_db, Some(floor_db.min(0.0)));
-    }
-
-    pub fn is_speaking(&self) -> bool {
-        self.silent_seconds < GAP_SECONDS
+        self.spoken_seconds += seconds * f32::from(self.silent_seconds < GAP_SECONDS);
     }
 }

@@ -28,6 +28,7 @@
 
 mod causal;
 mod denoise;
+mod effort;
 mod filters;
 mod health;
 mod learner;
@@ -37,14 +38,18 @@ mod meter;
 mod moments;
 mod offline;
 mod onsets;
+mod order;
 mod place;
 mod plan;
 mod postfilter;
+mod recall;
+mod recording;
 mod renderer;
 mod report;
 mod scheduled;
 mod settings;
 mod solution;
+mod tape;
 mod tracker;
 mod unmixing;
 

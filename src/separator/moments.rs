@@ -9,7 +9,7 @@ use std::f32::consts::PI;
 use fearless_simd::prelude::*;
 
 use super::knob;
-use super::memory::Spectrum;
+use super::unmixing::Spectrum;
 use crate::dsp::lanes::{Complex, LANES, Lanes, TINY, load, splat, vectorised};
 use crate::dsp::stack::Stack;
 use crate::dsp::subbands::SubBands;
@@ -30,6 +30,32 @@ pub struct VoiceModel {
     pub laplace: bool,
 }
 
+impl VoiceModel {
+    /// One envelope for all frequencies, which needs no good start.
+    pub const BROAD: Self = Self {
+        local: 0.0,
+        band: 0.0,
+        broad: 1.0,
+        laplace: true,
+    };
+    /// For a start that is in order but leaks.
+    pub const COARSE: Self = Self {
+        local: 0.0,
+        band: 0.5,
+        broad: 0.5,
+        laplace: false,
+    };
+    /// For the last decibels.
+    pub fn fine() -> Self {
+        Self {
+            local: 1.0,
+            band: knob!("band", 0.5),
+            broad: knob!("broad", 0.3),
+            laplace: false,
+        }
+    }
+}
+
 /// Averages over the remembered spectra, with `y` the outputs, `x` the mics and `g` the score.
 pub struct Moments {
     /// `E[g(y) x']`
@@ -41,7 +67,7 @@ pub struct Moments {
 }
 
 pub fn sub_bands(layers: usize) -> SubBands {
-    SubBands::new(2 * LANES * layers / knob!("cell", CELL_FRAMES as f32) as usize)
+    SubBands::new(2 * LANES * layers / knob!("cell", 1024.0) as usize)
 }
 
 /// Gathers the moments of `y = filters x`, whose mean powers are `powers`. The spectra's weights sum to one.
@@ -117,10 +143,10 @@ impl Scorer {
         let (model, size) = (self.model, talkers * moments);
         let total: f32 = self.taper.iter().sum();
         let (floor, side, lanemix, leak) = (
-            knob!("f0", 1e-3),
-            knob!("fside", 1.0),
+            knob!("f0", 0.02),
+            knob!("fside", 0.4),
             knob!("lanemix", 0.25),
-            knob!("leak", 0.01),
+            knob!("leak", 0.03),
         );
         self.envelopes.fill([0.0; LANES]);
         vectorised!(simd => {

@@ -1,4 +1,8 @@
-use super::*;
+//! Separates recordings.
+
+use super::recording::Recording;
+use super::{Error, Report, Settings};
+
 /// A stretch of a separated recording. Stretches follow one another without gaps, aligned with the input.
 pub struct Stretch {
     /// Its length.
@@ -10,24 +14,21 @@ pub struct Stretch {
 }
 
 /// Separates a recording as well as it can from the first sample, in bounded memory.
-pub struct Offline(Settings);
+pub struct Offline(Recording);
 
 impl Offline {
     /// A separator that knows nobody. `slots` and `delay_seconds` do not apply.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        settings.validate().map(|()| Self(settings.clone()))
+        Recording::new(settings).map(Self)
     }
+
     /// Takes the next frames, and gives the stretches that are finished: most often none.
     pub fn push(&mut self, mics: &[f32]) -> Result<Vec<Stretch>, Error> {
-        let first: Vec<f32> = mics.iter().step_by(self.0.mics).copied().collect();
-        Ok(vec![Stretch {
-            frames: first.len(),
-            talkers: vec![(1, first)],
-            reports: vec![],
-        }])
+        self.0.push(mics)
     }
+
     /// Gives the rest.
     pub fn finish(self) -> Vec<Stretch> {
-        Vec::new()
+        self.0.finish()
     }
 }

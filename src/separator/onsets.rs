@@ -12,9 +12,9 @@ use rustfft::{Fft, FftPlanner};
 
 use super::knob;
 use super::place::Place;
-use crate::dsp::fourier::{Fourier, Order, sine_window};
+use crate::dsp::fourier::sine_window;
 use crate::dsp::lanes::TINY;
-use crate::dsp::stack::Stack;
+use crate::dsp::stft::Analyser;
 
 /// Frames between spectra.
 pub const HOP: usize = 128;
@@ -40,6 +40,13 @@ pub struct Onset {
     pub power: f32,
 }
 
+impl Onset {
+    /// Whether it could have come from a place, given the distance within which two places are one.
+    pub fn is_from(&self, place: &Place, gate: f32) -> bool {
+        place.distance(&self.place) < 0.6 * gate + self.error
+    }
+}
+
 /// A bin whose power has jumped.
 struct Jump {
     bin: usize,
@@ -59,9 +66,9 @@ impl Jump {
 }
 
 pub struct OnsetFinder {
-    fourier: Fourier,
+    analyser: Analyser,
     correlator: Arc<dyn Fft<f32>>,
-    window: Vec<f32>,
+
     /// Each bin's recent power, and that of the last spectrum, which overlaps the next too much to count yet.
     before: Vec<[f32; 2]>,
     spectra_seen: usize,
@@ -74,9 +81,9 @@ pub struct OnsetFinder {
 impl OnsetFinder {
     pub fn new() -> Self {
         Self {
-            fourier: Fourier::new(WINDOW, Order::Rising),
+            analyser: Analyser::with_window(sine_window(WINDOW).iter().map(|w| w * w).collect()),
             correlator: FftPlanner::new().plan_fft_inverse(4 * WINDOW),
-            window: sine_window(WINDOW).iter().map(|w| w * w).collect(),
+
             before: vec![[0.0; 2]; BINS],
             spectra_seen: 0,
             jumps: Vec::new(),
@@ -86,7 +93,7 @@ impl OnsetFinder {
     }
 
     /// Takes every mic's audio each time that it has grown by [`HOP`], and the mics to use.
-    pub fn push(&mut self, audio: &[Vec<f32>], mics: &[usize]) -> Vec<Onset> {
+    pub fn push(&mut self, audio: &[Vec<f32>], mics: &[usize], known: &[&Place]) -> Vec<Onset> {
         if self.spectra_seen.is_multiple_of(GROUP) || self.mics != mics {
             self.jumps.clear();
             self.phases.clear();
@@ -97,33 +104,27 @@ impl OnsetFinder {
             return Vec::new();
         }
         self.note_jumps(audio);
-        if !self.spectra_seen.is_multiple_of(GROUP) {
+        // At the start of a stream even steady noise jumps.
+        if !self.spectra_seen.is_multiple_of(GROUP) || self.spectra_seen <= 3 * GROUP {
             return Vec::new();
         }
         // A second source may have started in the bins that the first does not explain.
         (0..knob!("passes", 2.0) as usize)
-            .filter_map(|_| self.take_onset(audio.len()))
+            .filter_map(|_| self.take_onset(audio.len(), known))
             .collect()
     }
 
     fn note_jumps(&mut self, audio: &[Vec<f32>]) {
-        let mut spectra = Stack::zeros(self.fourier.layers(), self.mics.len(), 1);
+        let spectra = self
+            .analyser
+            .spectrum(self.mics.iter().map(|&mic| &audio[mic][..]));
         let mut powers = [0.0; BINS];
-        for (row, &mic) in self.mics.iter().enumerate() {
-            let latest = &audio[mic][audio[mic].len() - WINDOW..];
-            let windowed: Vec<f32> = latest
-                .iter()
-                .zip(&self.window)
-                .map(|(x, w)| x * w)
-                .collect();
-            self.fourier.forward(&windowed, &mut spectra, row, 0);
-        }
         let across = spectra.adjoint();
         let power = across.row_dots(&across);
         for (bin, slot) in powers.iter_mut().enumerate() {
             *slot = power.at_bin(bin, 0, 0).re;
         }
-        let (jump, keep, side) = (knob!("jump", 3.0), knob!("keep", 0.85), knob!("side", 1.0));
+        let (jump, keep, side) = (knob!("jump", 3.0), knob!("keep", 0.6), knob!("side", 0.5));
         for bin in 6..BINS * 15 / 16 {
             let power = side * (powers[bin - 1] + powers[bin + 1]) + powers[bin] + TINY;
             let [recent, last] = self.before[bin];
@@ -199,24 +200,63 @@ impl OnsetFinder {
     }
 
     /// The source that best explains the jumps, if any does. The jumps that it explains are used up.
-    fn take_onset(&mut self, all_mics: usize) -> Option<Onset> {
+    fn take_onset(&mut self, all_mics: usize, known: &[&Place]) -> Option<Onset> {
         let say: f32 = self.jumps.iter().map(Jump::say).sum();
-        if say < knob!("minsay", 10.0) {
+        if say < knob!("minsay", 7.0) {
             return None;
         }
-        let mut delays = self.rough_delays();
-        self.refine(&mut delays);
-        let fits = self.refine(&mut delays);
+        let step = |mut delays: Vec<f32>| {
+            let fits = self.refine(&mut delays);
+            (
+                self.jumps
+                    .iter()
+                    .zip(&fits)
+                    .map(|(jump, fit)| jump.say() * fit)
+                    .sum::<f32>()
+                    / say,
+                delays,
+                fits,
+            )
+        };
+        // A narrow band fits several delays, a cycle apart. A known talker's are then the likeliest.
+        let start = |place: &&Place| {
+            self.mics
+                .iter()
+                .map(|&mic| {
+                    if place.0[mic].is_nan() {
+                        0.0
+                    } else {
+                        place.0[mic]
+                    }
+                })
+                .collect()
+        };
+        let familiar = known
+            .iter()
+            .map(start)
+            .map(step)
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|best| step(best.1));
+        let free = step(step(self.rough_delays()).1);
+        let (_, delays, fits) = familiar
+            .filter(|familiar| familiar.0 > free.0 - knob!("prefer", 0.15))
+            .unwrap_or(free);
         let total = |term: fn(&Jump) -> f32| {
             self.jumps
                 .iter()
                 .zip(&fits)
-                .map(|(jump, fit)| term(jump) * fit)
+                .map(|(jump, fit)| term(jump) * fit.max(0.0))
                 .sum::<f32>()
         };
-        let coherence = total(Jump::say) / say;
+        let coherence = self
+            .jumps
+            .iter()
+            .zip(&fits)
+            .map(|(jump, fit)| jump.say() * fit)
+            .sum::<f32>()
+            / say;
         let sharpness = total(|jump| jump.weight * jump.radians_per_frame().powi(2)).max(TINY);
-        let chance = knob!("chance", 0.35)
+        let chance = knob!("chance", 0.25)
             + knob!("chance2", 1.0) / (say * (delays.len() - 1) as f32).sqrt();
         let mut place = Place(vec![f32::NAN; all_mics]);
         self.mics

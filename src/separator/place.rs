@@ -14,6 +14,15 @@ const SOUND_M_PER_S: f32 = 343.0;
 pub struct Place(pub Vec<f32>);
 
 impl Place {
+    /// A made-up place, far from any real one on a small array and from that of another `seed`.
+    pub fn nowhere(mics: usize, seed: usize) -> Self {
+        Self(
+            (0..mics)
+                .map(|mic| ((mic * mic + mic) * (5 + 2 * seed) % 41) as f32)
+                .collect(),
+        )
+    }
+
     /// How much later each mic hears `other`, less the mean of that. NaN where either is unknown.
     fn offsets<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = f32> + 'a {
         let raw = || other.0.iter().zip(&self.0).map(|(a, b)| a - b);

@@ -1,12 +1,17 @@
-//! The learner's present answer, and how it is carried from one update to the next.
+//! The learner's present answer, and the steps that carry it from one update to the next.
 
 use super::knob;
-use super::listener::Listener;
 use super::moments::VoiceModel;
 use super::place::{Place, steering};
+use super::recall::Recall;
 use super::tracker::Source;
 use super::unmixing::{Problem, resize};
 use crate::dsp::stack::Stack;
+
+/// Someone who has moved this many gates is learnt anew.
+const RESTART: f32 = 1.5;
+const FIXED_POINT_STEPS: usize = 3;
+const COARSE_STEPS: usize = 3;
 
 /// Who has been unmixed from which mics, and by what.
 pub struct Solution {
@@ -14,77 +19,61 @@ pub struct Solution {
     pub mics: Vec<usize>,
     /// Sources by mics: gives each source as the first mic hears it.
     pub filters: Stack,
-}
-
-/// The sources that can be unmixed: no more than there are mics, and those with slots first.
-pub fn unmixable(listener: &Listener) -> Vec<Source> {
-    let mut sources = listener.tracker.sources.clone();
-    sources.sort_by_key(|source| source.slot.is_none());
-    sources.truncate(listener.mics.len());
-    sources
+    /// Where each source was when its row was last started from a beam.
+    starts: Vec<Place>,
 }
 
 impl Solution {
-    /// Goes on from the last solution, if there is one. `steps` scales the work.
+    /// Goes on from the last solution, if there is one, with `steps` natural-gradient steps.
     pub fn improve(
         last: Option<&Self>,
         problem: &Problem,
-        sources: &[Source],
+        recall: &Recall,
         mics: &[usize],
-        afresh: bool,
         steps: usize,
     ) -> Self {
-        let layers = problem.spectra[0].mics.layers;
+        let (sources, layers) = (&recall.sources, problem.layers());
         let places: Vec<&Place> = sources.iter().map(|source| &source.place).collect();
-        let beams = problem.beams(&steering(&places, mics, layers, 1));
-        let ids: Vec<u32> = sources.iter().map(|source| source.id).collect();
-        let last = last.filter(|_| !afresh);
-        // The beams fill the rows of newcomers, and the bins that were silent.
-        let mut w = match last {
-            Some(last) => {
-                let known = resize(
-                    &last
-                        .filters
-                        .select(&positions(&ids, &last.ids), &positions(mics, &last.mics)),
-                    32 * layers,
-                );
-                problem.whiten(&known).plus(1e-3, &beams)
-            }
-            None => beams,
+        let steering = steering(&places, mics, layers, 1);
+        let carried = |source: &Source| {
+            let row = last?.ids.iter().position(|&id| id == source.id)?;
+            (last?.starts[row].distance(&source.place) < RESTART * recall.gate).then_some(row)
         };
-        let fine = VoiceModel {
-            local: 1.0,
-            band: knob!("band", 0.3),
-            broad: knob!("broad", 0.05),
-            laplace: false,
-        };
-        if last.is_none_or(|last| ids.iter().any(|id| !last.ids.contains(id))) {
-            w = problem.fixed_point(&w, knob!("fp", 4.0) as usize);
-            let coarse = VoiceModel {
-                local: 0.0,
-                band: knob!("cband", 0.5),
-                broad: 0.5,
-                laplace: false,
-            };
-            w = problem.natural_gradient(w, knob!("coarse", 3.0) as usize, coarse);
+        let rows: Vec<Option<usize>> = sources.iter().map(carried).collect();
+
+        let mut w = problem.beams(&steering);
+        if let Some(last) = last {
+            let columns: Vec<_> = mics
+                .iter()
+                .map(|mic| last.mics.iter().position(|old| old == mic))
+                .collect();
+            let known = resize(&last.filters.select(&rows, &columns), layers);
+            // The beams remain only in the rows of newcomers, and in bins that were silent.
+            w = problem.whiten(&known).plus(1e-3, &w);
         }
-        w = problem.natural_gradient(w, steps, fine);
+        if rows.contains(&None) {
+            w = problem.fixed_point(&w, knob!("fp", FIXED_POINT_STEPS as f32) as usize);
+            w = problem.natural_gradient(w, knob!("coarse", 0.0) as usize, VoiceModel::COARSE);
+        }
+        w = problem.natural_gradient(w, steps / 2, VoiceModel::fine());
+        if sources.len() > 1 {
+            w = problem.reorder(&w, &steering);
+        }
+        if recall.is_unsettled {
+            w = problem.re_estimate(&w);
+        }
+        w = problem.natural_gradient(w, steps - steps / 2, VoiceModel::fine());
+
+        let start = |(place, row): (&Place, Option<usize>)| {
+            last.zip(row)
+                .map_or(place, |(last, row)| &last.starts[row])
+                .clone()
+        };
         Self {
-            ids,
+            ids: sources.iter().map(|source| source.id).collect(),
             mics: mics.to_vec(),
             filters: problem.filters(&w),
+            starts: places.into_iter().zip(rows).map(start).collect(),
         }
     }
-}
-
-/// Where each of `wanted` is in `list`, or past its end.
-pub fn positions<T: PartialEq>(wanted: &[T], list: &[T]) -> Vec<usize> {
-    wanted
-        .iter()
-        .map(|item| {
-            list.iter()
-                .position(|other| other == item)
-                .unwrap_or(list.len())
-        })
-        .collect()
 }

@@ -1,12 +1,27 @@
 //! Independent vector analysis of the remembered spectra: one unmixing matrix per bin.
 
+use std::sync::Arc;
+
+use super::denoise::Denoiser;
 use super::knob;
-use super::memory::Spectrum;
 use super::moments::{Moments, VoiceModel, gather};
+use super::order;
 use crate::dsp::fourier::{Fourier, Order};
-use crate::dsp::lanes::{LANES, TINY};
+use crate::dsp::lanes::{LANES, Lanes, TINY};
 use crate::dsp::stack::Stack;
 use crate::ica::rules;
+
+/// One spectrum of the remembered audio.
+pub struct Spectrum {
+    /// A column of mics.
+    pub mics: Arc<Stack>,
+    /// How much it counts in each lane's band.
+    pub weight: Lanes,
+    /// How many frames later than the one before it ends: half a window, or less for the newest.
+    pub advance: usize,
+    /// The row of the new talker who alone is speaking in it, if there is one.
+    pub owner: Option<usize>,
+}
 
 /// Remembered spectra, with what whitens them.
 pub struct Problem {
@@ -46,6 +61,10 @@ impl Problem {
         }
     }
 
+    pub fn layers(&self) -> usize {
+        self.whitener.layers
+    }
+
     /// Rows that unmix the whitened spectra, from filters on the mics.
     pub fn whiten(&self, filters: &Stack) -> Stack {
         rules::normalise(&filters.product(&self.colourer))
@@ -63,9 +82,7 @@ impl Problem {
 
     /// `w` scaled so that the outputs sum to the first mic as nearly as they can.
     fn at_first_mic(&self, w: &Stack) -> Stack {
-        let first_mic = self
-            .colourer
-            .select(&[0], &(0..w.width).collect::<Vec<_>>());
+        let first_mic = self.colourer.corner(1, w.width);
         let overlap = w.product(&w.adjoint()).inverse(knob!("cridge", 1e-3));
         w.times(
             &first_mic
@@ -111,18 +128,62 @@ impl Problem {
         }
     }
 
+    /// `w` with its rows put in the order of the columns of `steering`, bin by bin.
+    pub fn reorder(&self, w: &Stack, steering: &Stack) -> Stack {
+        let scaled = self.at_first_mic(&rules::normalise(w));
+        let covariance = self.colourer.product(&self.colourer.adjoint());
+        let arrivals = w
+            .product(&w.adjoint())
+            .inverse(1e-3)
+            .product(w)
+            .product(&self.colourer.adjoint());
+        let responses = arrivals
+            .product(&covariance.inverse(knob!("oload", 1e-3)))
+            .product(steering);
+        let overlap = arrivals.product(steering);
+        let alike = overlap
+            .times(&overlap.adjoint().transpose())
+            .over(&arrivals.row_dots(&arrivals).at_least(TINY))
+            .affine(1.0 / w.width as f32, 0.0);
+        let powers = scaled.row_dots(&scaled);
+        let responses = Stack::from_bins(responses.shape(), |bin, i, j| {
+            let total: f32 = (0..w.height).map(|k| powers.at_bin(bin, k, 0).re).sum();
+            let share = (powers.at_bin(bin, i, 0).re / (total + TINY)).powf(knob!("opow", 0.5));
+            (knob!("odir", 0.002) * (responses.at_bin(bin, i, j).norm_sqr() + TINY).ln()
+                - knob!("ocos", 0.05) * share * (1.0 - alike.at_bin(bin, i, j).re).max(1e-6).ln())
+            .into()
+        });
+        let orders = order::find(
+            &self.spectra,
+            &scaled.product(&self.whitener),
+            &scaled.row_dots(&scaled),
+            &responses,
+        );
+        Stack::from_bins(w.shape(), |bin, talker, column| {
+            w.at_bin(bin, orders[bin][talker], column)
+        })
+    }
+
+    /// Denoising source separation: the rows that best predict the denoised outputs of `w`.
+    pub fn re_estimate(&self, w: &Stack) -> Stack {
+        let mut denoiser = Denoiser::new(&self.filters(w), knob!("deps", 0.2));
+        let mut cross = Stack::zeros(w.layers, w.height, w.width);
+        for spectrum in &self.spectra {
+            cross.add_outer(
+                &spectrum.weight,
+                denoiser.denoise(&spectrum.mics, spectrum.owner),
+                &spectrum.mics,
+            );
+        }
+        rules::normalise(&cross.product(&self.whitener.adjoint())).plus(1e-3, w)
+    }
+
     /// Fixed-point steps, which find the talkers from a poor start but keep the outputs uncorrelated.
     pub fn fixed_point(&self, w: &Stack, steps: usize) -> Stack {
-        let model = VoiceModel {
-            local: 0.0,
-            band: knob!("fpband", 0.0),
-            broad: 1.0,
-            laplace: true,
-        };
         (0..steps).fold(rules::decorrelate(w, 10), |w, _| {
             let Whitened {
                 w, moment, slope, ..
-            } = self.moments(&w, model);
+            } = self.moments(&w, VoiceModel::BROAD);
             rules::decorrelate(
                 &rules::fixed_point(&w, &moment, &slope, knob!("fpmu", 1.0)),
                 6,
@@ -141,7 +202,7 @@ impl Problem {
             } = self.moments(&w, model);
             let gradient = moment.product(&w.adjoint());
             let mut step =
-                rules::natural_gradient(&gradient, &hessian, knob!("hfloor", 1.1)).product(&w);
+                rules::natural_gradient(&gradient, &hessian, knob!("hfloor", 1.3)).product(&w);
             if w.height < w.width {
                 // Directions that no talker takes up are a Gaussian background.
                 let within = gradient
@@ -163,8 +224,8 @@ impl Problem {
 }
 
 /// The same filters on the bins of another window. What does not fit is tapered away.
-pub fn resize(filters: &Stack, window: usize) -> Stack {
-    let before = 2 * LANES * filters.layers;
+pub fn resize(filters: &Stack, layers: usize) -> Stack {
+    let (before, window) = (2 * LANES * filters.layers, 2 * LANES * layers);
     if before == window {
         return filters.clone();
     }

@@ -1,0 +1,98 @@
+//! Ordered spectra under a sine window, and the way back.
+
+use fearless_simd::prelude::*;
+
+use super::fourier::{Fourier, Order, sine_window};
+use super::lanes::{LANES, Lanes, load, vectorised};
+use super::stack::Stack;
+
+pub struct Analyser {
+    fourier: Fourier,
+    window: Vec<f32>,
+    windowed: Vec<f32>,
+}
+
+impl Analyser {
+    pub fn new(size: usize) -> Self {
+        Self::with_window(sine_window(size))
+    }
+
+    pub fn with_window(window: Vec<f32>) -> Self {
+        Self {
+            fourier: Fourier::new(window.len(), Order::Rising),
+            windowed: window.clone(),
+            window,
+        }
+    }
+
+    /// The spectrum of the end of each channel, as a column.
+    pub fn spectrum<'a>(&mut self, channels: impl ExactSizeIterator<Item = &'a [f32]>) -> Stack {
+        let mut spectra = Stack::zeros(self.fourier.layers(), channels.len(), 1);
+        self.fill(&mut spectra, channels);
+        spectra
+    }
+
+    /// The same into a column that exists. Allocates nothing.
+    pub fn fill<'a>(&mut self, spectra: &mut Stack, channels: impl Iterator<Item = &'a [f32]>) {
+        for (row, audio) in channels.enumerate() {
+            let latest = &audio[audio.len() - self.window.len()..];
+            vectorised!(_ => {
+                for ((windowed, sample), weight) in self.windowed.iter_mut().zip(latest).zip(&self.window) {
+                    *windowed = sample * weight;
+                }
+            });
+            self.fourier.forward(&self.windowed, spectra, row, 0);
+        }
+    }
+}
+
+/// Overlap-adds spectra into signals.
+pub struct OverlapAdder {
+    fourier: Fourier,
+    window: Vec<f32>,
+    piece: Vec<f32>,
+    scaled: Stack,
+    pub signals: Vec<Vec<f32>>,
+}
+
+impl OverlapAdder {
+    pub fn new(size: usize, channels: usize) -> Self {
+        let fourier = Fourier::new(size, Order::Rising);
+        let scaled = Stack::zeros(fourier.layers(), 1, 1);
+        Self {
+            fourier,
+            window: sine_window(size),
+            piece: vec![0.0; size],
+            scaled,
+            signals: vec![Vec::new(); channels],
+        }
+    }
+
+    /// Adds the first rows of a column, with a gain for each lane, from frame `start` on.
+    pub fn add(&mut self, column: &Stack, gain: &Lanes, start: usize) {
+        for (row, signal) in self.signals.iter_mut().enumerate() {
+            vectorised!(simd => {
+                for layer in 0..column.layers {
+                    self.scaled[(layer, 0, 0)].set(column[(layer, row, 0)].get(simd) * load(simd, gain));
+                }
+            });
+            self.fourier.inverse(&self.scaled, 0, 0, &mut self.piece);
+            signal.resize(signal.len().max(start + self.piece.len()), 0.0);
+            vectorised!(simd => {
+                let pieces = self.piece.chunks_exact(LANES).zip(self.window.chunks_exact(LANES));
+                for (sum, (piece, window)) in signal[start..].chunks_exact_mut(LANES).zip(pieces) {
+                    load(simd, piece).mul_add(load(simd, window), load(simd, sum)).store_slice(sum);
+                }
+            });
+        }
+    }
+
+    /// Removes the first `frames`, and gives each channel's to `take`.
+    pub fn drain(&mut self, frames: usize, mut take: impl FnMut(usize, &[f32])) {
+        for (row, signal) in self.signals.iter_mut().enumerate() {
+            signal.resize(signal.len().max(frames), 0.0);
+            take(row, &signal[..frames]);
+            signal.drain(..frames);
+        }
+    }
+}
