@@ -11,7 +11,7 @@ use super::meters::now_s;
 use super::pipeline::Link;
 use super::render::Order;
 use super::tap::Consumer;
-use super::{Dropouts, Handle, Load, Status, Tap, Trouble};
+use super::{Dropouts, Handle, Load, State, Status, Tap, Trouble};
 use crate::config::Array;
 use crate::separator::MicState;
 
@@ -36,6 +36,8 @@ pub(super) struct Keeper {
     overruns: u64,
     dropouts: Dropouts,
     strain: u32,
+    /// When every mic was last in use, or all were silent.
+    mics_fine_at_s: f64,
     echoes: Option<(Tap, EchoFinder)>,
 }
 
@@ -50,6 +52,7 @@ impl Keeper {
             overruns: 0,
             dropouts: Dropouts::new(&handle.totals),
             strain: 0,
+            mics_fine_at_s: now_s(),
             echoes: None,
             handle,
         }
@@ -64,11 +67,8 @@ impl Keeper {
                 return;
             }
             let status = self.handle.status();
-            let silence = self.silence(&status);
-            let silent = self.link.meters.silent_frames.get() > 0;
-            self.handle
-                .warn(Trouble::Mics, unused_mics(&status).filter(|_| !silent));
-            self.handle.warn(Trouble::Silence, silence);
+            self.watch_mics(&status);
+            self.handle.warn(Trouble::Silence, self.silence(&status));
             self.handle.warn(Trouble::Feedback, feedback(&status));
             self.find_echoes(&status);
             if now_s() - self.period_start_s >= PERIOD_S {
@@ -76,6 +76,17 @@ impl Keeper {
                 self.log_dropouts(status.dropouts);
             }
         }
+    }
+
+    /// Reports lag behind the audio, so a fault counts only once it has lasted.
+    fn watch_mics(&mut self, status: &Status) {
+        let silent = self.link.meters.silent_frames.get() > 0 || status.state == State::Waiting;
+        let faults = unused_mics(status).filter(|_| !silent);
+        if faults.is_none() {
+            self.mics_fine_at_s = now_s();
+        }
+        let lasted = now_s() - self.mics_fine_at_s > PERIOD_S;
+        self.handle.warn(Trouble::Mics, faults.filter(|_| lasted));
     }
 
     fn silence(&self, status: &Status) -> Option<String> {

@@ -231,6 +231,18 @@ fn a_machine_that_cannot_keep_up_says_so_and_loses_no_audio() {
 }
 
 #[test]
+fn a_dead_mic_is_named_by_its_channel() {
+    let mut take = conversation(20);
+    take.mix.iter_mut().step_by(MICS).for_each(|x| *x = 0.0);
+    let folder = Folder::with_input(&as_respeaker(&take.mix), 6);
+    let run = folder.start("run --input in.wav --array respeaker-usb --output none");
+    run.says(
+        "channel 1 is dead, so only the other microphones are used",
+        1,
+    );
+}
+
+#[test]
 fn digital_silence_is_blamed_on_the_permission_or_on_the_firmware() {
     let silence = vec![0.0; 30 * RATE * MICS];
     for (samples, channels, flags, cause) in [

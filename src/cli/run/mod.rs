@@ -35,6 +35,12 @@ impl From<live::Error> for Failure {
 pub fn run(args: Args) -> Result<(), Failure> {
     // SAFETY: no thread has been started yet.
     unsafe { live::devices::prepare_process() };
+    // Each reconnection starts new threads, and glibc would keep a heap of several megabytes for each.
+    // SAFETY: it takes plain numbers.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 2)
+    };
     let mut service = Service::start(args.config.is_some()).map_err(Failure::other)?;
     let config = args.config()?;
     let mut console = Console::start(&config);

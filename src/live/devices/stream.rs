@@ -27,21 +27,6 @@ struct Health {
     fault: OnceLock<cpal::Error>,
 }
 
-/// The part of the two callbacks that is the same.
-struct Pulse {
-    health: Arc<Health>,
-    promote: bool,
-}
-
-impl Pulse {
-    fn beat(&mut self) {
-        if std::mem::take(&mut self.promote) {
-            priority::promote(Role::Callback);
-        }
-        self.health.called_at_s.set(now_s());
-    }
-}
-
 /// An open device. It runs until it is dropped, which never takes long.
 pub struct Stream {
     /// The device, and the format that it was opened with.
@@ -67,20 +52,20 @@ macro_rules! with_samples {
 
 impl Stream {
     pub(in crate::live) fn capture(format: &Format, capture: Capture) -> Result<Self, Error> {
-        Self::open(format, |config, pulse| {
-            with_samples!(format, input(format, config, capture, pulse))
+        Self::open(format, |config, health| {
+            with_samples!(format, input(format, config, capture, health))
         })
     }
 
     pub(in crate::live) fn playback(format: &Format, playback: Playback) -> Result<Self, Error> {
-        Self::open(format, |config, pulse| {
-            with_samples!(format, output(format, config, playback, pulse))
+        Self::open(format, |config, health| {
+            with_samples!(format, output(format, config, playback, health))
         })
     }
 
     fn open(
         format: &Format,
-        build: impl FnOnce(StreamConfig, Pulse) -> Result<cpal::Stream, cpal::Error>,
+        build: impl FnOnce(StreamConfig, Arc<Health>) -> Result<cpal::Stream, cpal::Error> + Send,
     ) -> Result<Self, Error> {
         let config = StreamConfig {
             channels: format.port.channels as u16,
@@ -91,11 +76,22 @@ impl Stream {
         // Other hosts see to their own threads, and ALSA's plugins may spin.
         let promote =
             entry.host() == "pipewire" || entry.is_card() || entry.id.starts_with("alsa:plughw:");
-        let pulse = Pulse {
-            health: Arc::clone(&health),
-            promote,
-        };
-        let stream = build(config, pulse).map_err(|error| format.unavailable(&error))?;
+        let build =
+            || build(config, Arc::clone(&health)).map_err(|error| format.unavailable(&error));
+        // A stream's threads inherit the priority of the one that opens it. That is the only way to
+        // reach PipeWire's own data thread, which wakes the callback's.
+        let stream = match promote {
+            true => thread::scope(|scope| {
+                scope
+                    .spawn(|| {
+                        priority::promote(Role::Callback);
+                        build()
+                    })
+                    .join()
+            })
+            .map_err(|_| Error::Thread("opener"))?,
+            false => build(),
+        }?;
         let playing = stream.play();
         let stream = Self {
             port: format.port.clone(),
@@ -156,15 +152,15 @@ fn input<S: SizedSample>(
     format: &Format,
     config: StreamConfig,
     mut capture: Capture,
-    mut pulse: Pulse,
+    health: Arc<Health>,
 ) -> Result<cpal::Stream, cpal::Error>
 where
     f32: FromSample<S>,
 {
-    let on_error = on_error(Arc::clone(&pulse.health));
+    let on_error = on_error(Arc::clone(&health));
     let samples_per_s = f64::from(config.sample_rate) * f64::from(config.channels);
     let on_data = move |samples: &[S], info: &cpal::InputCallbackInfo| {
-        pulse.beat();
+        health.called_at_s.set(now_s());
         capture.push(samples, f32::from_sample_);
         let waited = info
             .timestamp()
@@ -183,11 +179,11 @@ fn output<S: SizedSample + FromSample<f32>>(
     format: &Format,
     config: StreamConfig,
     mut playback: Playback,
-    mut pulse: Pulse,
+    health: Arc<Health>,
 ) -> Result<cpal::Stream, cpal::Error> {
-    let on_error = on_error(Arc::clone(&pulse.health));
+    let on_error = on_error(Arc::clone(&health));
     let on_data = move |samples: &mut [S], info: &cpal::OutputCallbackInfo| {
-        pulse.beat();
+        health.called_at_s.set(now_s());
         playback.pull(samples, S::from_sample_);
         let times = info.timestamp();
         playback.set_device_delay(times.playback.saturating_duration_since(times.callback));
