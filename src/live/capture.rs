@@ -16,6 +16,8 @@ const CHUNK_FRAMES: usize = 256;
 const FEEDS_PER_S: usize = 100;
 /// A step in the origin that is shorter than this is taken for jitter.
 const LEAST_GAP_S: f64 = 0.005;
+/// After a gap this long the learner doubts what it knows. A lost block or two changes nothing in the room.
+const BREAK_S: f64 = 0.25;
 /// Servers change their block size and their clock as the streams start.
 const SETTLING_S: f64 = 0.3;
 /// A paced source that is later than this does not try to catch up.
@@ -106,9 +108,12 @@ impl Capture {
         let was_overflowing = self.overflowing;
         self.write(samples, to_f32, now_s);
         let block_s = (samples.len() / self.channels) as f64 / self.rate_hz;
-        let gap = self.gaps.after(now_s, block_s);
-        if gap || (self.overflowing && !was_overflowing) {
+        let overflowed = self.overflowing && !was_overflowing;
+        let gap_s = self.gaps.after(now_s, block_s);
+        if overflowed || gap_s.is_some() {
             self.totals.input_dropouts.add(1);
+        }
+        if overflowed || gap_s.is_some_and(|gap_s| gap_s > BREAK_S) {
             self.meters.interrupted.set(true);
         }
     }
@@ -200,26 +205,25 @@ struct Gaps {
 }
 
 impl Gaps {
-    fn after(&mut self, now_s: f64, block_s: f64) -> bool {
+    /// The length of a gap that has just become certain.
+    fn after(&mut self, now_s: f64, block_s: f64) -> Option<f64> {
         self.received_s += block_s;
         if self.received_s < SETTLING_S {
-            return false;
+            return None;
         }
         self.window_s += block_s;
         let origin_s = now_s - self.received_s;
         let least_s = self.origins_s[0].map_or(origin_s, |least_s| least_s.min(origin_s));
         self.origins_s[0] = Some(least_s);
         if self.window_s < 2.0 * WINDOW_S {
-            return false;
+            return None;
         }
         // Blocks that were only held up come in a burst, and the origin falls back within two windows.
         let [_, last_s, before_s] = self.origins_s;
-        let gap = last_s.zip(before_s).is_some_and(|(last_s, before_s)| {
-            least_s.min(last_s) - before_s > LEAST_GAP_S.max(0.75 * block_s)
-        });
         self.origins_s = [None, Some(least_s), last_s];
         self.window_s = 0.0;
-        gap
+        let gap_s = least_s.min(last_s?) - before_s?;
+        (gap_s > LEAST_GAP_S.max(0.75 * block_s)).then_some(gap_s)
     }
 }
 
@@ -230,7 +234,9 @@ mod tests {
     fn gaps(arrival_s: impl Fn(f64) -> f64) -> usize {
         let mut gaps = Gaps::default();
         let blocks = (1..1000).map(|block| f64::from(block) * 0.01);
-        blocks.filter(|&s| gaps.after(arrival_s(s), 0.01)).count()
+        blocks
+            .filter_map(|s| gaps.after(arrival_s(s), 0.01))
+            .count()
     }
 
     #[test]

@@ -68,7 +68,14 @@ impl Source {
                 }
             }
             Self::Pipe(format) => {
-                let pace = if played { Pace::PlayedPipe } else { Pace::Pipe };
+                let redirected =
+                    same_file::Handle::stdin().and_then(|stdin| stdin.as_file().metadata());
+                let pace = match (redirected.is_ok_and(|from| from.is_file()), played) {
+                    (true, true) => Pace::RealTime,
+                    (true, false) => Pace::Learner,
+                    (false, true) => Pace::PlayedPipe,
+                    (false, false) => Pace::Pipe,
+                };
                 read_pcm(io::stdin(), format, channels, |samples| {
                     capture.feed(samples, pace)
                 })

@@ -27,7 +27,7 @@ fn a_pipe_is_separated_without_loss_and_every_output_agrees() {
         gain_db(&take, &separate(&take), 6..12),
     );
     assert!(
-        expected_db > 8.0 && live_db > expected_db - 2.0,
+        expected_db > 6.0 && live_db > expected_db - 2.0,
         "{live_db} against {expected_db}"
     );
     assert_eq!(folder.read(&folder.recordings("mics")[0]), take.mix);

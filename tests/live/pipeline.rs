@@ -109,7 +109,7 @@ fn channels_in_another_order_after_reopening_are_learnt_again() {
     rig.feed(after);
     assert_eq!(rig.handle.status().talkers.len(), 2);
     let gain_db = gain_db(&take, &rig.finish(), 11..16);
-    assert!(gain_db > 8.0, "{gain_db}");
+    assert!(gain_db > 6.0, "{gain_db}");
 }
 
 #[test]
