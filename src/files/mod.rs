@@ -2,6 +2,7 @@
 
 mod flac;
 mod reader;
+pub mod table;
 mod wav;
 mod writer;
 

@@ -15,6 +15,11 @@ pub fn normalise<M: Matrices>(w: &M) -> M {
 /// Each step lifts a small singular value by half; near 1 the error is squared.
 pub fn decorrelate<M: Matrices>(w: &M, steps: usize) -> M {
     let start = normalise(w).affine((w.height() as f32).sqrt().recip(), 0.0);
+    orthonormalise(start, steps)
+}
+
+/// The iteration of [`decorrelate`] alone, for a start with no singular value above 1.
+pub fn orthonormalise<M: Matrices>(start: M, steps: usize) -> M {
     (0..steps).fold(start, |w, _| {
         let cubed = w.product(&w.adjoint()).product(&w);
         w.affine(1.5, 0.0).plus(-0.5, &cubed)
