@@ -207,7 +207,7 @@ impl Convolver {
         for ((stage, partitions), tails) in each.take(stages) {
             stage.sum.clear();
             for (partition, past) in partitions.iter().zip(&stage.past) {
-                stage.sum.apply(partition, past, true);
+                stage.sum.set_product(partition, past, true);
             }
             for (row, tail) in tails
                 .chunks_exact_mut(stage.length)

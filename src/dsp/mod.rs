@@ -3,6 +3,7 @@
 pub(crate) mod condition;
 pub(crate) mod convolver;
 pub(crate) mod fourier;
+pub mod kernels;
 pub(crate) mod lanes;
 pub(crate) mod multirate;
 pub(crate) mod stack;

@@ -6,7 +6,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use fearless_simd::prelude::*;
+use fearless_simd::{Simd, prelude::*};
 use num_complex::Complex32;
 
 use super::lanes::{Complex, LANES, Lanes, Pack, TINY, load, splat, vectorised};
@@ -100,6 +100,12 @@ impl Stack {
         Complex32::new(pack.re[lane], pack.im[lane])
     }
 
+    pub fn set_bin(&mut self, bin: usize, i: usize, j: usize, value: Complex32) {
+        let (layer, lane) = (bin % self.layers, bin / self.layers);
+        let pack = &mut self[(layer, i, j)];
+        (pack.re[lane], pack.im[lane]) = (value.re, value.im);
+    }
+
     pub fn shape(&self) -> (usize, usize, usize) {
         (self.layers, self.height, self.width)
     }
@@ -121,25 +127,24 @@ impl Stack {
         &mut self.packs[layer * size..][..size]
     }
 
-    /// The listed rows and columns, with zeros for those that are `None`.
-    pub fn select(&self, rows: &[Option<usize>], columns: &[Option<usize>]) -> Self {
+    /// The listed rows, with zeros for those that are `None`.
+    pub fn select(&self, rows: &[Option<usize>]) -> Self {
         tabulate!(
-            (self.layers, rows.len(), columns.len()),
-            |simd, layer, i, j| match (rows[i], columns[j]) {
-                (Some(row), Some(column)) => self[(layer, row, column)].get(simd),
-                _ => Complex::zero(simd),
+            (self.layers, rows.len(), self.width),
+            |simd, layer, i, j| match rows[i] {
+                Some(row) => self[(layer, row, j)].get(simd),
+                None => Complex::zero(simd),
             }
         )
     }
 
-    /// The first rows and columns, with zeros for those that do not exist.
-    pub fn corner(&self, height: usize, width: usize) -> Self {
-        let first = |wanted: usize, have: usize| {
-            (0..wanted)
-                .map(|n| (n < have).then_some(n))
-                .collect::<Vec<_>>()
-        };
-        self.select(&first(height, self.height), &first(width, self.width))
+    /// The first rows, with zeros for those that do not exist.
+    pub fn top(&self, height: usize) -> Self {
+        self.select(
+            &(0..height)
+                .map(|row| (row < self.height).then_some(row))
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// The diagonal, as a column.
@@ -229,19 +234,9 @@ impl Stack {
 
     /// The matrix product.
     pub fn product(&self, other: &Self) -> Self {
-        tabulate!(
-            (self.layers, self.height, other.width),
-            |simd, layer, i, j| {
-                let mut sum = Complex::zero(simd);
-                for k in 0..self.width {
-                    sum = sum.plus_product(
-                        self[(layer, i, k)].get(simd),
-                        other[(layer, k, j)].get(simd),
-                    );
-                }
-                sum
-            }
-        )
+        let mut result = Self::zeros(self.layers, self.height, other.width);
+        result.set_product(self, other, false);
+        result
     }
 
     /// Each bin of an ordered spectrum averaged with those within `radius` of it in its lane.
@@ -268,17 +263,48 @@ impl Stack {
         })
     }
 
-    /// Sets this column to `matrix * column`, or adds that to it. Allocates nothing.
-    pub fn apply(&mut self, matrix: &Self, column: &Self, add: bool) {
+    /// Sets this to `left * right`, or adds that to it. Rows that `left` lacks are left alone. Allocates nothing.
+    pub fn set_product(&mut self, left: &Self, right: &Self, add: bool) {
+        /// `N` rows at once share the loads of `right`, and their sums do not wait for one another.
+        #[inline(always)]
+        fn rows<S: Simd, const N: usize>(
+            simd: S,
+            out: &mut [Pack],
+            left: &[Pack],
+            right: &[Pack],
+            (inner, width): (usize, usize),
+            add: bool,
+        ) {
+            let left = &left[..N * inner];
+            for j in 0..width {
+                let mut sums = [Complex::zero(simd); N];
+                for k in 0..inner {
+                    let b = right[k * width + j].get(simd);
+                    for (i, sum) in sums.iter_mut().enumerate() {
+                        *sum = sum.plus_product(left[i * inner + k].get(simd), b);
+                    }
+                }
+                for (i, sum) in sums.into_iter().enumerate() {
+                    if add {
+                        out[i * width + j].add(sum)
+                    } else {
+                        out[i * width + j].set(sum)
+                    }
+                }
+            }
+        }
+        let (inner, width) = (left.width, right.width);
         vectorised!(simd => {
             for layer in 0..self.layers {
-                let (rows, column) = (matrix.layer(layer).chunks_exact(matrix.width), column.layer(layer));
-                for (out, row) in self.layer_mut(layer).iter_mut().zip(rows) {
-                    let mut sum = if add { out.get(simd) } else { Complex::zero(simd) };
-                    for (a, b) in row.iter().zip(column) {
-                        sum = sum.plus_product(a.get(simd), b.get(simd));
+                let (out, a, b) = (self.layer_mut(layer), left.layer(layer), right.layer(layer));
+                for first in (0..left.height).step_by(4) {
+                    let (out, a) = (&mut out[first * width..], &a[first * inner..]);
+                    match left.height - first {
+                        1 => rows::<_, 1>(simd, out, a, b, (inner, width), add),
+                        2 => rows::<_, 2>(simd, out, a, b, (inner, width), add),
+                        3 => rows::<_, 3>(simd, out, a, b, (inner, width), add),
+                        _ => rows::<_, 4>(simd, out, a, b, (inner, width), add),
                     }
-                    out.set(sum);
                 }
             }
         })

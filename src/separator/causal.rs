@@ -5,12 +5,14 @@
 //! cancel, and those are what lets a causal filter stand in for one that looks far ahead.
 
 use super::denoise::Denoiser;
-use super::knob;
 use super::unmixing::Spectrum;
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, TINY, add_scaled, dot, vectorised};
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::OverlapAdder;
+
+/// The white noise that the fit assumes at each mic, against their mean power: 45 dB down.
+const NOISE: f32 = 3e-5;
 
 /// One talker's filters: the taps for each mic, one after another.
 pub type Taps = Vec<f32>;
@@ -96,9 +98,8 @@ impl Correlations {
             }
         }
         let wanted = lags.split_off(mics);
-        let ridge = knob!("reg", 3e-5) * (0..mics).map(|mic| lags[mic][mic * taps]).sum::<f32>()
-            / mics as f32
-            + TINY;
+        let ridge =
+            NOISE * (0..mics).map(|mic| lags[mic][mic * taps]).sum::<f32>() / mics as f32 + TINY;
         let mut both_sides = |taper: &dyn Fn(usize) -> f32| {
             let mut one_side = Stack::zeros(layers, mics, mics);
             for (n, lags) in lags
@@ -117,8 +118,7 @@ impl Correlations {
             one_side.plus(1.0, &one_side.adjoint()).plus_identity(ridge)
         };
         let normal = both_sides(&|_| 1.0);
-        let preconditioner =
-            both_sides(&|lag| 1.0 - lag as f32 / taps as f32).inverse(knob!("pridge", 1e-5));
+        let preconditioner = both_sides(&|lag| 1.0 - lag as f32 / taps as f32).inverse(1e-5);
         Self {
             taps,
             mics,

@@ -5,12 +5,13 @@
 
 use fearless_simd::prelude::*;
 
-use super::knob;
-
-use super::moments::sub_bands;
-use crate::dsp::lanes::{Complex, LANES, Lanes, TINY, load, splat, vectorised};
+use super::voice::sub_bands;
+use crate::dsp::lanes::{LANES, Lanes, TINY, load, splat, vectorised};
 use crate::dsp::stack::Stack;
 use crate::dsp::subbands::SubBands;
+
+/// How strongly the background is taken to be present in each output.
+const BACKGROUND_LEAK: f32 = 0.1;
 
 pub struct Denoiser {
     /// The talkers' filters, then the background's.
@@ -26,7 +27,7 @@ pub struct Denoiser {
 impl Denoiser {
     pub fn new(talkers: &Stack, leak: f32) -> Self {
         let (layers, count, mics) = talkers.shape();
-        let mut filters = talkers.corner(count + 1, mics);
+        let mut filters = talkers.top(count + 1);
         for layer in 0..layers {
             filters[(layer, count, 0)].re = [1.0; LANES];
         }
@@ -62,7 +63,7 @@ impl Denoiser {
                 .for_each(|layer| self.outputs[(layer, owner, 0)] = mics[(layer, 0, 0)]);
             return &self.outputs;
         }
-        self.outputs.apply(&self.filters, mics, false);
+        self.outputs.set_product(&self.filters, mics, false);
         self.sub_bands.analyse(&self.outputs, &mut self.cells);
         self.deal();
         self.sub_bands.synthesise(&self.cells, &mut self.outputs);
@@ -72,7 +73,6 @@ impl Denoiser {
     fn deal(&mut self) {
         let (bands, channels, moments) = self.cells.shape();
         let (talkers, size, leak) = (channels - 1, channels * moments, self.leak);
-        let (noise, noisein, side) = (knob!("bg", 1.0), knob!("bgin", 0.1), knob!("dside", 0.5));
         vectorised!(simd => {
             for (band, powers) in self.powers.chunks_exact_mut(size).enumerate() {
                 for (cell, power) in self.cells.layer(band).iter().zip(powers) {
@@ -83,7 +83,7 @@ impl Denoiser {
             for band in 0..bands {
                 let [below, own, above] = [band.saturating_sub(1), band, (band + 1).min(bands - 1)].map(|row| &self.powers[row * size..][..size]);
                 for (n, near) in near.iter_mut().enumerate() {
-                    (load(simd, &below[n]) + load(simd, &above[n])).mul_add(side, load(simd, &own[n]) + TINY).store_array(near);
+                    (load(simd, &below[n]) + load(simd, &above[n])).mul_add(0.5, load(simd, &own[n]) + TINY).store_array(near);
                 }
                 let cells = self.cells.layer_mut(band);
                 for moment in 0..moments {
@@ -93,10 +93,10 @@ impl Denoiser {
                     }
                     let background = load(simd, &near[talkers * moments + moment]);
                     // What each talker gets, for each unit of their power.
-                    let mut pool: Complex<_> = cells[talkers * moments + moment].get(simd) * background.mul_add(noise, voices).recip();
+                    let mut pool = cells[talkers * moments + moment].get(simd) * (background + voices).recip();
                     for talker in 0..talkers {
                         let n = talker * moments + moment;
-                        let claims = load(simd, &near[n]) * (1.0 - leak) + voices * leak + background * noisein;
+                        let claims = load(simd, &near[n]) * (1.0 - leak) + voices * leak + background * BACKGROUND_LEAK;
                         let unit = cells[n].get(simd) * claims.recip();
                         pool = pool + unit * leak;
                         cells[n].set(unit * (1.0 - leak));

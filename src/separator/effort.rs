@@ -1,6 +1,5 @@
 //! What each level of effort buys.
 
-use super::knob;
 use super::settings::Effort;
 
 pub struct Budget {
@@ -22,14 +21,7 @@ impl Budget {
     pub fn of(effort: Effort) -> Self {
         let (memory_seconds, window_share, least_seconds, growth, steps, fit_steps) = match effort {
             Effort::Low => (12.0, 0.5, 0.7, 0.35, 3, 10),
-            Effort::Normal => (
-                30.0,
-                1.0,
-                knob!("least", 0.25),
-                knob!("growth", 0.12),
-                knob!("steps", 4.0) as usize,
-                knob!("cg", 20.0) as usize,
-            ),
+            Effort::Normal => (30.0, 1.0, 0.3, 0.16, 4, 20),
             Effort::High => (45.0, 1.0, 0.19, 0.06, 8, 40),
         };
         Self {

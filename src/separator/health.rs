@@ -160,5 +160,5 @@ impl Health {
 fn is_still(audio: &[f32]) -> bool {
     audio
         .windows(2)
-        .all(|pair| (pair[1] - pair[0]).abs() <= 2e-3 * pair[0].abs())
+        .all(|pair| (pair[1] - pair[0]).abs() <= 2e-3 * pair[0].abs() + 1e-11)
 }

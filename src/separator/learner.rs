@@ -6,7 +6,6 @@ use super::causal::{Correlations, Taps};
 use super::denoise::Denoiser;
 use super::effort::Budget;
 use super::filters::{Filters, at_input_rate};
-use super::knob;
 use super::listener::Listener;
 use super::meter::{Meters, Probe};
 use super::recall::Recall;
@@ -21,6 +20,8 @@ const TICK_SECONDS: f32 = 0.064;
 const SPEAKING_SECONDS: f32 = 0.7;
 /// With less speech than this, each update starts from the beams: the last one fitted mostly chance.
 const AFRESH_SECONDS: f32 = 2.0;
+/// The leak between outputs that the denoiser assumes for the filters' target.
+const LEAK: f32 = 0.03;
 /// The most new speech that an update waits for.
 const LONGEST_REST_SECONDS: f32 = 20.0;
 
@@ -96,6 +97,10 @@ impl Learner {
                 .collect(),
             self.listener.mics.clone(),
         );
+        if self.line_up.1 != self.listener.mics {
+            // Learning starts over, and must be quick again.
+            self.spoken.clear();
+        }
         let has_changed = std::mem::replace(&mut self.line_up, line_up) != self.line_up;
         let Listener { plan, mics, .. } = &self.listener;
         let filters = if sources.is_empty() || mics.len() < 2 {
@@ -201,7 +206,7 @@ impl Learner {
         let window = recall.window((plan.window as f32 * self.budget.window_share) as usize);
         let problem = memory.problem(recall, window, mics);
         let last = self.learnt.take();
-        let is_afresh = recall.speech < knob!("afresh", AFRESH_SECONDS) * plan.rate_hz;
+        let is_afresh = recall.speech < AFRESH_SECONDS * plan.rate_hz;
         let carried = last
             .as_ref()
             .map(|last| &last.solution)
@@ -217,7 +222,7 @@ impl Learner {
             .iter()
             .map(|id| last_taps(id).unwrap_or_default())
             .collect();
-        let denoiser = Denoiser::new(&solution.filters, knob!("eps", 0.03));
+        let denoiser = Denoiser::new(&solution.filters, LEAK);
         let causal = Correlations::new(&problem.spectra, denoiser, plan.learnt_lookahead())
             .solve(&start, self.budget.fit_steps);
 
@@ -256,9 +261,3 @@ impl Learner {
         };
     }
 }
-impl Learner {
-    #[doc(hidden)]
-    pub fn ids(&self) -> u32 {
-        self.listener.tracker.last_id()
-    }
-} // LAB

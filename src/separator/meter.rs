@@ -30,15 +30,15 @@ pub fn decibels(power: f32) -> f32 {
 
 /// The mean square, less that of the mean.
 pub fn variance(samples: impl Iterator<Item = f32>) -> f32 {
-    let add = |(count, sum, squares): (f64, f64, f64), x: f32| {
-        (
-            count + 1.0,
-            sum + f64::from(x),
-            f64::from(x).mul_add(f64::from(x), squares),
-        )
-    };
-    let (count, sum, squares) = samples.filter(|x| x.is_finite()).fold((0.0, 0.0, 0.0), add);
-    ((squares - sum * sum / count) / count).max(0.0) as f32
+    let mut finite = samples.filter(|x| x.is_finite());
+    // Measured from the first sample, a constant gives exactly zero.
+    let origin = finite.next().unwrap_or(0.0);
+    let add =
+        |(count, sum, squares): (f32, f32, f32), x: f32| (count + 1.0, sum + x, squares + x * x);
+    let (count, sum, squares) = finite.map(|x| x - origin).fold((1.0, 0.0, 0.0), add);
+    (squares / count - (sum / count).powi(2))
+        .clamp(0.0, f32::MAX)
+        .max(0.0)
 }
 
 /// Runs the learnt filters over the latest audio.

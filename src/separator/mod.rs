@@ -52,6 +52,7 @@ mod solution;
 mod tape;
 mod tracker;
 mod unmixing;
+mod voice;
 
 pub use filters::Filters;
 pub use learner::Learner;
@@ -60,13 +61,3 @@ pub use renderer::Renderer;
 pub use report::{Mic, MicState, Report, Talker};
 pub use scheduled::Separator;
 pub use settings::{Effort, Error, MAX_DELAY_SECONDS, MICS, RATES_HZ, Settings};
-
-macro_rules! knob {
-    ($name:literal, $default:expr) => {{
-        static VALUE: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| {
-            std::env::var(concat!("K_", $name)).map_or($default, |v| v.parse().unwrap_or($default))
-        });
-        *VALUE
-    }};
-}
-pub(crate) use knob;

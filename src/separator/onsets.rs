@@ -10,7 +10,6 @@ use std::sync::Arc;
 use num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
-use super::knob;
 use super::place::Place;
 use crate::dsp::fourier::sine_window;
 use crate::dsp::lanes::TINY;
@@ -25,6 +24,16 @@ const BINS: usize = WINDOW / 2;
 const GROUP: usize = 4;
 /// The longest delay between two mics that is looked for, in half frames: 1.4 m at 16 kHz.
 const REACH: usize = 128;
+/// A bin jumps when it has this many times its recent power,
+const JUMP: f32 = 3.0;
+/// and stands out when it has this many times its floor.
+const OVER_FLOOR: f32 = 12.0;
+/// Fewer jumps than this, by their say, line up too easily.
+const LEAST_SAY: f32 = 7.0;
+/// The coherence that echoes alone reach.
+const ECHO_COHERENCE: f32 = 0.25;
+/// The coherence that a known talker's place may lack against the best, and still be preferred.
+const FAMILIAR: f32 = 0.15;
 
 /// A sound that started at one place.
 #[derive(Clone, Debug)]
@@ -52,6 +61,8 @@ struct Jump {
     bin: usize,
     weight: f32,
     power: f32,
+    /// Whether it is more than steady noise could do by chance.
+    stands_out: bool,
 }
 
 impl Jump {
@@ -61,7 +72,7 @@ impl Jump {
 
     /// Low bins line up whatever the direction, so they say less.
     fn say(&self) -> f32 {
-        self.weight * (self.bin as f32 / knob!("lowbin", 48.0)).min(1.0)
+        self.weight * (self.bin as f32 / 48.0).min(1.0)
     }
 }
 
@@ -71,6 +82,8 @@ pub struct OnsetFinder {
 
     /// Each bin's recent power, and that of the last spectrum, which overlaps the next too much to count yet.
     before: Vec<[f32; 2]>,
+    /// The power that each bin is over about four fifths of the time.
+    floors: Vec<f32>,
     spectra_seen: usize,
     jumps: Vec<Jump>,
     /// For each jump, its phase at each mic.
@@ -85,6 +98,7 @@ impl OnsetFinder {
             correlator: FftPlanner::new().plan_fft_inverse(4 * WINDOW),
 
             before: vec![[0.0; 2]; BINS],
+            floors: vec![0.0; BINS],
             spectra_seen: 0,
             jumps: Vec::new(),
             phases: Vec::new(),
@@ -109,7 +123,7 @@ impl OnsetFinder {
             return Vec::new();
         }
         // A second source may have started in the bins that the first does not explain.
-        (0..knob!("passes", 2.0) as usize)
+        (0..2)
             .filter_map(|_| self.take_onset(audio.len(), known))
             .collect()
     }
@@ -124,22 +138,31 @@ impl OnsetFinder {
         for (bin, slot) in powers.iter_mut().enumerate() {
             *slot = power.at_bin(bin, 0, 0).re;
         }
-        let (jump, keep, side) = (knob!("jump", 3.0), knob!("keep", 0.6), knob!("side", 0.5));
+
         for bin in 6..BINS * 15 / 16 {
-            let power = side * (powers[bin - 1] + powers[bin + 1]) + powers[bin] + TINY;
+            let power = 0.5 * (powers[bin - 1] + powers[bin + 1]) + powers[bin] + TINY;
             let [recent, last] = self.before[bin];
-            let weight = 1.0 - jump * recent / power;
+            let floor = &mut self.floors[bin];
+            let least = power
+                * if self.spectra_seen <= GROUP {
+                    0.3
+                } else {
+                    1e-4
+                };
+            *floor = least.max(*floor * if power > *floor { 1.01 } else { 0.96 });
+            let weight = 1.0 - JUMP * recent / power;
             if weight > 0.0 && power > 1e3 * TINY {
                 self.jumps.push(Jump {
                     bin,
                     weight,
                     power: powers[bin],
+                    stands_out: power > OVER_FLOOR * *floor,
                 });
                 let values = (0..self.mics.len()).map(|row| spectra.at_bin(bin, row, 0));
                 self.phases
                     .extend(values.map(|value| value / (value.norm_sqr() + TINY).sqrt()));
             }
-            self.before[bin] = [keep * recent + (1.0 - keep) * last, power];
+            self.before[bin] = [0.6 * recent + 0.4 * last, power];
         }
     }
 
@@ -158,8 +181,7 @@ impl OnsetFinder {
             self.correlator.process(&mut cross);
             // Of two peaks that are nearly as high, the shorter delay is the likelier.
             let height = |lag: usize| {
-                cross[(lag + size - REACH) % size].re
-                    * (1.0 - knob!("near", 0.002) * lag.abs_diff(REACH) as f32)
+                cross[(lag + size - REACH) % size].re * (1.0 - 0.002 * lag.abs_diff(REACH) as f32)
             };
             let peak = (0..=2 * REACH)
                 .max_by(|&a, &b| height(a).total_cmp(&height(b)))
@@ -174,7 +196,7 @@ impl OnsetFinder {
     /// A Newton step on the delays. Gives how well each jump lined up before it, from about 0 to 1.
     fn refine(&self, delays: &mut [f32]) -> Vec<f32> {
         let mics = delays.len();
-        let turns: Vec<Vec<Complex32>> = delays.iter().map(|&delay| phase_ramp(delay)).collect();
+        let turns: Vec<Ramp> = delays.iter().map(|&delay| Ramp::new(delay)).collect();
         let (mut slopes, mut curvature) = (vec![0.0; mics], TINY);
         let mut fits = Vec::with_capacity(self.jumps.len());
         for (jump, phases) in self.jumps.iter().zip(self.phases.chunks_exact(mics)) {
@@ -182,7 +204,7 @@ impl OnsetFinder {
                 phases
                     .iter()
                     .zip(&turns)
-                    .map(|(phase, turn)| phase * turn[jump.bin])
+                    .map(|(phase, turn)| phase * turn.at(jump.bin))
             };
             let mean = aligned().sum::<Complex32>() / mics as f32;
             let (omega, alike) = (jump.radians_per_frame(), mean.norm_sqr());
@@ -199,26 +221,31 @@ impl OnsetFinder {
         fits
     }
 
-    /// The source that best explains the jumps, if any does. The jumps that it explains are used up.
-    fn take_onset(&mut self, all_mics: usize, known: &[&Place]) -> Option<Onset> {
-        let say: f32 = self.jumps.iter().map(Jump::say).sum();
-        if say < knob!("minsay", 7.0) {
-            return None;
-        }
+    /// The sum of a term over the jumps, each by how well it fits.
+    fn explained(&self, fits: &[f32], term: fn(&Jump) -> f32) -> f32 {
+        self.jumps
+            .iter()
+            .zip(fits)
+            .map(|(jump, fit)| term(jump) * fit.max(0.0))
+            .sum()
+    }
+
+    /// The delays that best line up the jumps, whose say sums to `say`.
+    fn best_fit(&self, known: &[&Place], say: f32) -> Fit {
         let step = |mut delays: Vec<f32>| {
-            let fits = self.refine(&mut delays);
-            (
-                self.jumps
-                    .iter()
-                    .zip(&fits)
-                    .map(|(jump, fit)| jump.say() * fit)
-                    .sum::<f32>()
-                    / say,
+            let each = self.refine(&mut delays);
+            let coherence = self
+                .jumps
+                .iter()
+                .zip(&each)
+                .map(|(jump, fit)| jump.say() * fit / say)
+                .sum();
+            Fit {
                 delays,
-                fits,
-            )
+                each,
+                coherence,
+            }
         };
-        // A narrow band fits several delays, a cycle apart. A known talker's are then the likeliest.
         let start = |place: &&Place| {
             self.mics
                 .iter()
@@ -231,33 +258,34 @@ impl OnsetFinder {
                 })
                 .collect()
         };
-        let familiar = known
+        let nearest = known
             .iter()
             .map(start)
             .map(step)
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|best| step(best.1));
-        let free = step(step(self.rough_delays()).1);
-        let (_, delays, fits) = familiar
-            .filter(|familiar| familiar.0 > free.0 - knob!("prefer", 0.15))
-            .unwrap_or(free);
-        let total = |term: fn(&Jump) -> f32| {
-            self.jumps
-                .iter()
-                .zip(&fits)
-                .map(|(jump, fit)| term(jump) * fit.max(0.0))
-                .sum::<f32>()
-        };
-        let coherence = self
-            .jumps
-            .iter()
-            .zip(&fits)
-            .map(|(jump, fit)| jump.say() * fit)
-            .sum::<f32>()
-            / say;
-        let sharpness = total(|jump| jump.weight * jump.radians_per_frame().powi(2)).max(TINY);
-        let chance = knob!("chance", 0.25)
-            + knob!("chance2", 1.0) / (say * (delays.len() - 1) as f32).sqrt();
+            .max_by(|a, b| a.coherence.total_cmp(&b.coherence));
+        let free = step(step(self.rough_delays()).delays);
+        // A narrow band fits several delays, a cycle apart. A known talker's are then the likeliest.
+        let familiar = nearest
+            .map(|fit| step(fit.delays))
+            .filter(|fit| fit.coherence > free.coherence - FAMILIAR);
+        familiar.unwrap_or(free)
+    }
+
+    /// The source that best explains the jumps, if any does. The jumps that it explains are used up.
+    fn take_onset(&mut self, all_mics: usize, known: &[&Place]) -> Option<Onset> {
+        let say: f32 = self.jumps.iter().map(Jump::say).sum();
+        if say < LEAST_SAY {
+            return None;
+        }
+        let Fit {
+            delays,
+            each,
+            coherence,
+        } = self.best_fit(known, say);
+        let total = |term: fn(&Jump) -> f32| self.explained(&each, term).max(TINY);
+        let sharpness = total(|jump| jump.weight * jump.radians_per_frame().powi(2));
+        let chance = ECHO_COHERENCE + (say * (delays.len() - 1) as f32).sqrt().recip();
+        let standing_out = total(|jump| jump.say() * f32::from(jump.stands_out)) / total(Jump::say);
         let mut place = Place(vec![f32::NAN; all_mics]);
         self.mics
             .iter()
@@ -265,24 +293,51 @@ impl OnsetFinder {
             .for_each(|(&mic, &delay)| place.0[mic] = delay);
         let onset = Onset {
             place,
-            error: ((1.05 - coherence) * knob!("err", 2.0) / sharpness).sqrt(),
-            strength: ((coherence - chance) * say.sqrt() / knob!("full", 3.0)).min(1.0),
+            error: (2.0 * (1.05 - coherence) / sharpness).sqrt(),
+            strength: ((coherence - chance) * say.sqrt() / 3.0).min(1.0)
+                * (2.0 * standing_out - 0.02).clamp(0.0, 1.0),
             low_share: total(|jump| jump.weight * f32::from(jump.bin < 40))
-                / total(|jump| jump.weight).max(TINY),
+                / total(|jump| jump.weight),
             power: total(|jump| jump.power),
         };
-        for (jump, fit) in self.jumps.iter_mut().zip(fits) {
-            jump.weight *= f32::from(fit < knob!("peel", 0.5));
+        for (jump, fit) in self.jumps.iter_mut().zip(each) {
+            jump.weight *= f32::from(fit < 0.5);
         }
         (onset.strength > 0.0).then_some(onset)
     }
 }
 
-/// What undoes a delay in each bin.
-fn phase_ramp(delay: f32) -> Vec<Complex32> {
-    let step = Complex32::cis(TAU * delay / WINDOW as f32);
-    let first = Complex32::cis(0.5 * TAU * delay / WINDOW as f32);
-    std::iter::successors(Some(first), |turn| Some(turn * step))
-        .take(BINS)
-        .collect()
+/// Delays, and how well they line up each jump and all of them: from about 0 to 1.
+struct Fit {
+    delays: Vec<f32>,
+    each: Vec<f32>,
+    coherence: f32,
+}
+
+/// What undoes a delay in each bin, as a product of two short tables.
+struct Ramp {
+    fine: [Complex32; 16],
+    coarse: [Complex32; BINS / 16],
+}
+
+impl Ramp {
+    fn new(delay: f32) -> Self {
+        let half_step = Complex32::cis(0.5 * TAU * delay / WINDOW as f32);
+        let powers = |mut next: Complex32, step: Complex32| {
+            std::array::from_fn(|_| {
+                let this = next;
+                next *= step;
+                this
+            })
+        };
+        let fine: [Complex32; 16] = powers(half_step, half_step * half_step);
+        Self {
+            fine,
+            coarse: powers(Complex32::ONE, fine[15] * half_step),
+        }
+    }
+
+    fn at(&self, bin: usize) -> Complex32 {
+        self.coarse[bin / 16] * self.fine[bin % 16]
+    }
 }

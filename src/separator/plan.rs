@@ -35,7 +35,7 @@ impl Plan {
         let factor = (settings.rate_hz / LEAST_LEARNING_RATE_HZ).max(1) as usize;
         let rate_hz = settings.rate_hz as f32 / factor as f32;
         let (channels, slots) = (settings.mics, settings.slot_count());
-        let used = channels.min((super::knob!("mics", USUAL_MICS as f32) as usize).max(slots + 2));
+        let used = channels.min(USUAL_MICS.max(slots + 2));
         let mics: Vec<usize> = (0..used)
             .map(|n| (n * (channels - 1) + (used - 1) / 2) / (used - 1))
             .collect();

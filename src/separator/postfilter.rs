@@ -7,16 +7,26 @@ use std::f32::consts::FRAC_PI_2;
 
 use fearless_simd::prelude::*;
 
-use super::knob;
 use super::renderer::cross_fade;
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, Lanes, TINY, load, splat, vectorised};
 use crate::dsp::stack::Stack;
+use crate::dsp::stft::Analyser;
 
 /// Half the delay.
 const HOP_SECONDS: f32 = 0.004;
 /// The hops that switching on or off takes.
 const FADE_HOPS: usize = 8;
+/// A bin is halved when its power is this share of the other slots' in that bin,
+const LEAK: f32 = 0.05;
+/// or this many times its own lowest,
+const NOISE: f32 = 4.0;
+/// or when its whole slot has this share of the others' power.
+const IDLE: f32 = 0.025;
+const LEAST_GAIN: f32 = 0.01;
+/// Per hop: a floor rises 3 dB a second, and a held power falls 33.
+const FLOOR_RISE: f32 = 1.003;
+const HOLD: f32 = 0.97;
 
 pub struct PostFilter {
     on: bool,
@@ -25,7 +35,7 @@ pub struct PostFilter {
     hop: usize,
     /// Frames into the present hop.
     position: usize,
-    analysis: Vec<f32>,
+    analyser: Analyser,
     synthesis: Vec<f32>,
     fourier: Fourier,
     /// Each slot's last window of input.
@@ -36,14 +46,14 @@ pub struct PostFilter {
     spectra: Stack,
     /// For each layer and slot, the smoothed power and its floor.
     powers: Vec<[Lanes; 2]>,
+    /// Each slot's power over all bins, held through the gaps between syllables.
+    held: Vec<f32>,
 }
 
 impl PostFilter {
     pub fn new(slots: usize, rate_hz: u32, on: bool) -> Self {
         let hop = (HOP_SECONDS * rate_hz as f32) as usize;
-        let size = (knob!("pfsize", 8.0) as usize * hop)
-            .next_power_of_two()
-            .max(512);
+        let size = (8 * hop).next_power_of_two().max(512);
         let quarter =
             |n: usize, length: usize| (FRAC_PI_2 * (n as f32 + 0.5) / length as f32).sin();
         let analysis: Vec<f32> = (0..size - hop)
@@ -60,12 +70,13 @@ impl PostFilter {
             synthesis: (0..2 * hop)
                 .map(|n| hann(n) / analysis[size - 2 * hop + n])
                 .collect(),
-            analysis,
+            analyser: Analyser::with_window(analysis),
             inputs: vec![vec![0.0; size]; slots],
             outputs: vec![0.0; 2 * hop * slots],
             signal: vec![0.0; size],
             spectra: Stack::zeros(fourier.layers(), slots, 1),
             powers: vec![[[0.0; LANES]; 2]; fourier.layers() * slots],
+            held: vec![0.0; slots],
             fourier,
         }
     }
@@ -109,16 +120,12 @@ impl PostFilter {
 
     fn filter_hop(&mut self) {
         let (slots, hop) = (self.inputs.len(), self.hop);
-        for (slot, input) in self.inputs.iter_mut().enumerate() {
-            for ((windowed, sample), weight) in
-                self.signal.iter_mut().zip(&*input).zip(&self.analysis)
-            {
-                *windowed = sample * weight;
-            }
-            self.fourier
-                .forward(&self.signal, &mut self.spectra, slot, 0);
-            input.copy_within(hop.., 0);
-        }
+        self.analyser
+            .fill(&mut self.spectra, self.inputs.iter().map(Vec::as_slice));
+        self.inputs
+            .iter_mut()
+            .for_each(|input| input.copy_within(hop.., 0));
+        self.measure();
         self.attenuate();
         self.outputs.copy_within(hop * slots.., 0);
         self.outputs[hop * slots..].fill(0.0);
@@ -136,38 +143,38 @@ impl PostFilter {
         }
     }
 
-    fn attenuate(&mut self) {
+    /// Updates the powers and their floors.
+    fn measure(&mut self) {
         let slots = self.inputs.len();
-        let (keep, leak, noise, rise, broad) = (
-            knob!("pfkeep", 0.5),
-            knob!("pfleak", 0.03),
-            knob!("pfnoise", 1.0),
-            knob!("pfrise", 1.003),
-            knob!("pfbroad", 0.003),
-        );
-        let mut totals = [0.0; *super::MICS.end()];
         vectorised!(simd => {
-            for (layer, powers) in self.powers.chunks_exact_mut(slots).enumerate() {
-                for (slot, [power, floor]) in powers.iter_mut().enumerate() {
-                    let now = self.spectra[(layer, slot, 0)].get(simd).power() + TINY;
-                    let smooth = load(simd, power).mul_add(keep, now * (1.0 - keep));
+            for (slot, held) in self.held.iter_mut().enumerate() {
+                let mut total = splat(simd, 0.0);
+                for (layer, [power, floor]) in self.powers[slot..].iter_mut().step_by(slots).enumerate() {
+                    let smooth = (load(simd, power) + self.spectra[(layer, slot, 0)].get(simd).power() + TINY) * 0.5;
                     smooth.store_array(power);
-                    (load(simd, floor) * rise).max(smooth * 1e-6).min(smooth).store_array(floor);
-                    totals[slot] += smooth.reduce_sum();
+                    (load(simd, floor) * FLOOR_RISE).max(smooth * 1e-6).min(smooth).store_array(floor);
+                    total += smooth;
                 }
+                *held = total.reduce_sum().max(*held * HOLD);
             }
-            let total: f32 = totals.iter().sum();
+        })
+    }
+
+    fn attenuate(&mut self) {
+        let (slots, total) = (self.inputs.len(), self.held.iter().sum::<f32>());
+        vectorised!(simd => {
             for (layer, powers) in self.powers.chunks_exact(slots).enumerate() {
                 let mut everyone = splat(simd, 0.0);
                 for [power, _] in powers {
                     everyone += load(simd, power);
                 }
-                for (slot, [power, floor]) in powers.iter().enumerate() {
+                for (slot, ([power, floor], held)) in powers.iter().zip(&self.held).enumerate() {
                     let own = load(simd, power);
-                    let unwanted = ((everyone - own) * leak + load(simd, floor) * noise) / own + broad * (total - totals[slot]) / totals[slot];
-                    let gain = unwanted.min(1e3).mul_add(unwanted.min(1e3), 1.0).recip().max(0.03);
-                    let value = self.spectra[(layer, slot, 0)].get(simd) * gain;
-                    self.spectra[(layer, slot, 0)].set(value);
+                    let local = ((everyone - own) * LEAK + load(simd, floor) * NOISE) / own;
+                    let unwanted = (local + IDLE * (total - held) / held).min(1e3);
+                    let gain = unwanted.mul_add(unwanted, 1.0).recip().max(LEAST_GAIN);
+                    let pack = &mut self.spectra[(layer, slot, 0)];
+                    pack.set(pack.get(simd) * gain);
                 }
             }
         })

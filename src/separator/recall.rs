@@ -1,6 +1,5 @@
 //! How much each remembered block still says about the talkers as they are now.
 
-use super::knob;
 use super::place::Place;
 use super::tracker::Source;
 use crate::dsp::lanes::{Lanes, TINY};
@@ -65,10 +64,12 @@ impl Recall {
             .iter()
             .map(|source| frames(&|block| block.sounding.contains(&source.id)))
             .collect();
+        // Someone without a place makes no onsets, and may be speaking at any time.
+        let are_located = sources.iter().all(|source| source.is_located);
         let solo = |block: &Summary| {
             sources
                 .iter()
-                .position(|source| block.sounding == [source.id])
+                .position(|source| are_located && block.sounding == [source.id])
         };
         // Before everyone was found, a block may hold someone who was not noted in it.
         let all_found = sources.iter().map(|source| source.since).max().unwrap_or(0);
@@ -97,7 +98,7 @@ impl Recall {
     }
 
     /// The same for a learner that starts from nothing, to which every talker is new.
-    pub fn as_if_new(mut self) -> Self {
+    pub fn for_a_fresh_start(mut self) -> Self {
         self.blocks
             .iter_mut()
             .zip(&self.solos)
@@ -110,7 +111,7 @@ impl Recall {
 
     /// Long windows cancel more of a room's echo, but need more speech.
     pub fn window(&self, longest: usize) -> usize {
-        (1 << ((self.speech / knob!("perwin", WINDOWS)) as usize)
+        (1 << ((self.speech / WINDOWS) as usize)
             .max(SHORTEST_WINDOW)
             .ilog2())
         .min(longest)
@@ -132,7 +133,7 @@ fn weigh(block: &Summary, loud: f32, sources: &[Source], gate: f32) -> Lanes {
         1.0
     };
     std::array::from_fn(|lane| {
-        let phase = moved * knob!("mv", 3.0) * (1.0 + knob!("mvf", 0.5) * lane as f32);
-        level * (knob!("mvfloor", LEAST_WEIGHT) + 1.0 / (1.0 + phase * phase))
+        let phase = moved * 3.0 * (1.0 + 0.5 * lane as f32);
+        level * (LEAST_WEIGHT + 1.0 / (1.0 + phase * phase))
     })
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::effort::Budget;
-use super::knob;
 use super::listener::Listener;
 use super::meter::Meters;
 use super::offline::Stretch;
@@ -144,7 +143,7 @@ impl Recording {
             let is_alike = |step: &usize| {
                 let then = self.sources_at(*step, mics.len());
                 let stays = |(a, b): (&Source, &Source)| {
-                    a.id == b.id && a.place.distance(&b.place) < knob!("moved", MOVED) * gate
+                    a.id == b.id && a.place.distance(&b.place) < MOVED * gate
                 };
                 then.len() == sources.len() && then.iter().zip(&sources).all(stays)
             };
@@ -152,7 +151,7 @@ impl Recording {
                 .find(|step| !is_alike(step))
                 .unwrap_or(steps);
             let sources = self.sources_at((first + end) / 2, mics.len());
-            self.learn(&sources, &mics, first == 0);
+            self.learn(&sources, &mics, end - first, first == 0);
             let voices = self.tape.play(
                 (end - first) * STEP,
                 self.solution.as_ref(),
@@ -194,8 +193,8 @@ impl Recording {
         }
     }
 
-    /// Learns the filters for sources at these places: thoroughly if the audio or the line-up is new.
-    fn learn(&mut self, sources: &[Source], mics: &[usize], is_new_audio: bool) {
+    /// Learns the filters for sources that stay at these places for `steps`: the longer, the more thoroughly.
+    fn learn(&mut self, sources: &[Source], mics: &[usize], steps: usize, is_first: bool) {
         let Listener {
             plan,
             memory,
@@ -207,14 +206,19 @@ impl Recording {
             return;
         }
         let recall = memory.recall(sources, tracker.gate());
-        let (window, steps) = (recall.window(plan.window), self.budget.steps);
+        let window = recall.window(plan.window);
+        let mut rounds = (steps / 8).clamp(1, 4);
+        let is_worth_a_start = !is_first && steps >= 20;
+        let steps = self.budget.steps;
         let is_known = |last: &Solution| {
             last.mics == mics && sources.iter().all(|source| last.ids.contains(&source.id))
         };
-        let mut rounds = if is_new_audio { 2 } else { 1 };
-        if !self.solution.as_ref().is_some_and(is_known) {
+        if is_worth_a_start || !self.solution.as_ref().is_some_and(is_known) {
             // Short windows have many spectra to put the bins in order by.
-            let (recall, mut solution) = (memory.recall(sources, tracker.gate()).as_if_new(), None);
+            let (recall, mut solution) = (
+                memory.recall(sources, tracker.gate()).for_a_fresh_start(),
+                None,
+            );
             for window in [window / 4, window / 2] {
                 let problem = memory.problem(&recall, window.max(1024), mics);
                 solution = Some(Solution::improve(
@@ -225,7 +229,7 @@ impl Recording {
                     steps,
                 ));
             }
-            (self.solution, rounds) = (solution, knob!("rounds", 3.0) as usize);
+            (self.solution, rounds) = (solution, rounds.max(3));
         }
         let problem = memory.problem(&recall, window, mics);
         for _ in 0..rounds {

@@ -1,17 +1,15 @@
 //! The learner's present answer, and the steps that carry it from one update to the next.
 
-use super::knob;
-use super::moments::VoiceModel;
 use super::place::{Place, steering};
 use super::recall::Recall;
 use super::tracker::Source;
 use super::unmixing::{Problem, resize};
+use super::voice::VoiceModel;
 use crate::dsp::stack::Stack;
 
 /// Someone who has moved this many gates is learnt anew.
 const RESTART: f32 = 1.5;
 const FIXED_POINT_STEPS: usize = 3;
-const COARSE_STEPS: usize = 3;
 
 /// Who has been unmixed from which mics, and by what.
 pub struct Solution {
@@ -35,6 +33,7 @@ impl Solution {
         let (sources, layers) = (&recall.sources, problem.layers());
         let places: Vec<&Place> = sources.iter().map(|source| &source.place).collect();
         let steering = steering(&places, mics, layers, 1);
+        let last = last.filter(|last| last.mics == mics);
         let carried = |source: &Source| {
             let row = last?.ids.iter().position(|&id| id == source.id)?;
             (last?.starts[row].distance(&source.place) < RESTART * recall.gate).then_some(row)
@@ -43,26 +42,21 @@ impl Solution {
 
         let mut w = problem.beams(&steering);
         if let Some(last) = last {
-            let columns: Vec<_> = mics
-                .iter()
-                .map(|mic| last.mics.iter().position(|old| old == mic))
-                .collect();
-            let known = resize(&last.filters.select(&rows, &columns), layers);
+            let known = resize(&last.filters.select(&rows), layers);
             // The beams remain only in the rows of newcomers, and in bins that were silent.
             w = problem.whiten(&known).plus(1e-3, &w);
         }
         if rows.contains(&None) {
-            w = problem.fixed_point(&w, knob!("fp", FIXED_POINT_STEPS as f32) as usize);
-            w = problem.natural_gradient(w, knob!("coarse", 0.0) as usize, VoiceModel::COARSE);
+            w = problem.fixed_point(&w, FIXED_POINT_STEPS);
         }
-        w = problem.natural_gradient(w, steps / 2, VoiceModel::fine());
+        w = problem.natural_gradient(w, steps / 2, VoiceModel::FINE);
         if sources.len() > 1 {
             w = problem.reorder(&w, &steering);
         }
         if recall.is_unsettled {
             w = problem.re_estimate(&w);
         }
-        w = problem.natural_gradient(w, steps - steps / 2, VoiceModel::fine());
+        w = problem.natural_gradient(w, steps - steps / 2, VoiceModel::FINE);
 
         let start = |(place, row): (&Place, Option<usize>)| {
             last.zip(row)

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 
 use super::denoise::Denoiser;
 use super::filters::{crossover, upper_band};
-use super::knob;
 use super::plan::Plan;
 use super::solution::Solution;
 use super::tracker::Source;
@@ -17,6 +16,9 @@ use crate::dsp::stft::{Analyser, OverlapAdder};
 
 /// The learner's frames by which each piece is worked out beyond both of its ends, and faded into the next.
 const MARGIN: usize = 256;
+
+/// The leak between outputs that the denoiser assumes.
+const LEAK: f32 = 0.01;
 
 pub struct Tape {
     plan: Plan,
@@ -102,7 +104,7 @@ impl Tape {
             Analyser::new(window),
             OverlapAdder::new(window, solution.ids.len()),
         );
-        let mut denoiser = Denoiser::new(&solution.filters, knob!("offeps", 0.1));
+        let mut denoiser = Denoiser::new(&solution.filters, LEAK);
         for start in (window / 4..span + window).step_by(window / 4) {
             let end = self.plan.window + start;
             let spectrum =

@@ -2,7 +2,6 @@
 //!
 //! Times are in the learner's frames.
 
-use super::knob;
 use super::onsets::Onset;
 use super::place::Place;
 use super::plan::Plan;
@@ -15,6 +14,9 @@ const FADE_SECONDS: f32 = 5.0;
 const SUPPORT_EXPECTED: f32 = 1.2;
 const SUPPORT_WELCOME: f32 = 1.6;
 const SUPPORT_DISPLACING: f32 = 4.0;
+/// A source whose onsets have not reached this strength within this time was a cough, a chair or chance.
+const PROBATION_SUPPORT: f32 = 4.0;
+const PROBATION_SECONDS: f32 = 20.0;
 /// Someone who has spoken within this time keeps their slot.
 const SAFE_SECONDS: f32 = 3.0;
 /// How long a talker who is known to be there is waited for, before they are looked for blindly.
@@ -38,6 +40,8 @@ pub struct Source {
     certainty: f32,
     /// The strength of their recent onsets, summed, as of the last.
     support: f32,
+    /// The same without fading.
+    total_support: f32,
     /// The typical power of their onsets.
     power: f32,
 }
@@ -132,6 +136,12 @@ impl Tracker {
 
     /// Takes an onset, and gives the source that made it, if that is known.
     pub fn observe(&mut self, now: u64, onset: Onset) -> Option<&Source> {
+        if !self.is_counted {
+            let ended = now.saturating_sub((PROBATION_SECONDS * self.rate_hz) as u64);
+            self.sources.retain(|source| {
+                source.since >= ended || source.total_support >= PROBATION_SUPPORT
+            });
+        }
         let gate = self.gate();
         let first = self.sources.first().map_or(now, |source| source.since);
         if self.seconds(now - first) > PATIENCE_SECONDS {
@@ -240,6 +250,7 @@ impl Tracker {
             heard_at: now,
             certainty: support,
             support,
+            total_support: support,
             power,
         };
         self.sources
@@ -288,7 +299,7 @@ impl Tracker {
         let is_expected = self.is_counted && self.located().count() < self.slots;
         let needed = match self.free_slot() {
             _ if is_expected => SUPPORT_EXPECTED,
-            Some(_) => knob!("need", SUPPORT_WELCOME),
+            Some(_) => SUPPORT_WELCOME,
             None => SUPPORT_DISPLACING,
         };
         // Echoes and chance put a few of each talker's onsets elsewhere: mostly nearby, or quiet.
@@ -297,11 +308,10 @@ impl Tracker {
             let faintness = (0.02 * source.power / cluster.power).min(1.0);
             let support =
                 source.support * (-self.seconds(now - source.heard_at) / FADE_SECONDS).exp();
-            support * (0.01 + knob!("spill", 0.04) * nearness + 0.1 * faintness)
+            support * (0.01 + 0.04 * nearness + 0.1 * faintness)
         };
         // High bins alone can be a cycle out, and low bins alone are pulled towards the middle by echoes.
-        let is_broad = cluster.low_support > knob!("low", 0.1)
-            && cluster.support - cluster.low_support > knob!("high", 0.7);
+        let is_broad = cluster.low_support > 0.1 && cluster.support - cluster.low_support > 0.7;
         let is_apart = self
             .located()
             .all(|source| source.place.distance(&cluster.place) > 1.3 * gate);
@@ -316,6 +326,7 @@ impl Source {
     /// Takes an onset of theirs, `pause` seconds after the last.
     fn follow(&mut self, pause: f32, onset: &Onset, gate: f32) {
         self.support = self.support * (-pause / FADE_SECONDS).exp() + onset.strength;
+        self.total_support += onset.strength;
         self.power += 0.1 * onset.strength * (onset.power - self.power);
         let (pause, weight) = (
             pause.min(1.0),

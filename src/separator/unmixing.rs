@@ -3,13 +3,27 @@
 use std::sync::Arc;
 
 use super::denoise::Denoiser;
-use super::knob;
-use super::moments::{Moments, VoiceModel, gather};
+use super::moments::Moments;
 use super::order;
+use super::voice::VoiceModel;
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, Lanes, TINY};
 use crate::dsp::stack::Stack;
 use crate::ica::rules;
+
+/// The share of a bin's power that is added to every direction, so that the quietest cannot dominate.
+const RIDGE: f32 = 5e-5;
+/// The same for beams, whose steering is only roughly right.
+const BEAM_RIDGE: f32 = 0.01;
+/// The share of a Newton step that is taken, and the longest step, against a row's length of 1.
+const STEP_SIZE: f32 = 0.7;
+const LONGEST_STEP: f32 = 0.67;
+/// Outputs that look Gaussian have a Hessian of 1, at which the Newton step has no bound.
+const HESSIAN_FLOOR: f32 = 1.3;
+/// The leak between outputs that the denoiser assumes when it gives a new start.
+const RESTART_LEAK: f32 = 0.2;
+/// The share of the lowest lane that lies below any voice's pitch: about 40 Hz.
+const SUBSONIC: f32 = 0.08;
 
 /// One spectrum of the remembered audio.
 pub struct Spectrum {
@@ -53,7 +67,7 @@ impl Problem {
                 std::array::from_fn(|lane| spectrum.weight[lane] / (total[lane] + TINY));
             covariance.add_outer(&spectrum.weight, &spectrum.mics, &spectrum.mics);
         }
-        let colourer = covariance.cholesky(knob!("ridge", 1e-5));
+        let colourer = covariance.cholesky(RIDGE);
         Self {
             spectra,
             whitener: colourer.triangular_inverse(),
@@ -73,28 +87,46 @@ impl Problem {
     /// Beams of least output power that pass each column of `steering`.
     pub fn beams(&self, steering: &Stack) -> Stack {
         let covariance = self.colourer.product(&self.colourer.adjoint());
-        self.whiten(
-            &steering
-                .adjoint()
-                .product(&covariance.inverse(knob!("load", 1e-2))),
-        )
+        self.whiten(&steering.adjoint().product(&covariance.inverse(BEAM_RIDGE)))
     }
 
     /// `w` scaled so that the outputs sum to the first mic as nearly as they can.
     fn at_first_mic(&self, w: &Stack) -> Stack {
-        let first_mic = self.colourer.corner(1, w.width);
-        let overlap = w.product(&w.adjoint()).inverse(knob!("cridge", 1e-3));
+        let first_mic = self.colourer.top(1);
+
         w.times(
             &first_mic
                 .product(&w.adjoint())
-                .product(&overlap)
+                .product(&overlap_inverse(w))
                 .transpose(),
         )
     }
 
     /// Filters on the mics that give each talker as the first mic hears them.
     pub fn filters(&self, w: &Stack) -> Stack {
-        self.at_first_mic(w).product(&self.whitener)
+        let scaled = self.at_first_mic(w);
+        let (mut filters, powers) = (scaled.product(&self.whitener), scaled.row_dots(&scaled));
+        // Below any voice's pitch there is nothing to tell talkers apart by. What is there goes to whoever has the octave above.
+        let lowest = (w.layers as f32 * SUBSONIC) as usize;
+        let above = |talker: usize| {
+            (lowest..2 * lowest)
+                .map(|bin| powers.at_bin(bin, talker, 0).re)
+                .sum::<f32>()
+        };
+        let total = (0..w.height).map(above).sum::<f32>() + TINY;
+        for (talker, bin) in
+            (0..w.height).flat_map(|talker| (0..lowest).map(move |bin| (talker, bin)))
+        {
+            (0..w.width).for_each(|mic| {
+                filters.set_bin(
+                    bin,
+                    talker,
+                    mic,
+                    (f32::from(mic == 0) * above(talker) / total).into(),
+                )
+            });
+        }
+        filters
     }
 
     fn moments(&self, w: &Stack, model: VoiceModel) -> Whitened {
@@ -104,7 +136,7 @@ impl Problem {
             cross,
             hessian,
             slope,
-        } = gather(
+        } = Moments::gather(
             &self.spectra,
             &scaled.product(&self.whitener),
             &powers,
@@ -115,10 +147,7 @@ impl Problem {
             .product(&self.whitener.adjoint())
             .times(&powers.sqrt());
         // At the model's best scale, E[g(y) y] is 1.
-        let scale = moment
-            .row_dots(&w)
-            .smoothed(w.layers / knob!("scs", 32.0) as usize)
-            .at_least(knob!("scfloor", 0.05));
+        let scale = moment.row_dots(&w).smoothed(w.layers / 32).at_least(0.05);
         let gain = powers.over(&scale);
         Whitened {
             moment: moment.over(&scale),
@@ -128,45 +157,22 @@ impl Problem {
         }
     }
 
-    /// `w` with its rows put in the order of the columns of `steering`, bin by bin.
+    /// `w` with its rows put in the order of the columns of `steering`, band by band.
     pub fn reorder(&self, w: &Stack, steering: &Stack) -> Stack {
         let scaled = self.at_first_mic(&rules::normalise(w));
-        let covariance = self.colourer.product(&self.colourer.adjoint());
-        let arrivals = w
-            .product(&w.adjoint())
-            .inverse(1e-3)
-            .product(w)
-            .product(&self.colourer.adjoint());
-        let responses = arrivals
-            .product(&covariance.inverse(knob!("oload", 1e-3)))
-            .product(steering);
-        let overlap = arrivals.product(steering);
-        let alike = overlap
-            .times(&overlap.adjoint().transpose())
-            .over(&arrivals.row_dots(&arrivals).at_least(TINY))
-            .affine(1.0 / w.width as f32, 0.0);
-        let powers = scaled.row_dots(&scaled);
-        let responses = Stack::from_bins(responses.shape(), |bin, i, j| {
-            let total: f32 = (0..w.height).map(|k| powers.at_bin(bin, k, 0).re).sum();
-            let share = (powers.at_bin(bin, i, 0).re / (total + TINY)).powf(knob!("opow", 0.5));
-            (knob!("odir", 0.002) * (responses.at_bin(bin, i, j).norm_sqr() + TINY).ln()
-                - knob!("ocos", 0.05) * share * (1.0 - alike.at_bin(bin, i, j).re).max(1e-6).ln())
-            .into()
-        });
-        let orders = order::find(
-            &self.spectra,
-            &scaled.product(&self.whitener),
-            &scaled.row_dots(&scaled),
-            &responses,
-        );
-        Stack::from_bins(w.shape(), |bin, talker, column| {
-            w.at_bin(bin, orders[bin][talker], column)
-        })
+        let outputs = order::Outputs {
+            filters: &scaled.product(&self.whitener),
+            arrivals: &overlap_inverse(w)
+                .product(w)
+                .product(&self.colourer.adjoint()),
+            powers: &scaled.row_dots(&scaled),
+        };
+        order::arrange(w, &outputs, &self.spectra, steering)
     }
 
     /// Denoising source separation: the rows that best predict the denoised outputs of `w`.
     pub fn re_estimate(&self, w: &Stack) -> Stack {
-        let mut denoiser = Denoiser::new(&self.filters(w), knob!("deps", 0.2));
+        let mut denoiser = Denoiser::new(&self.filters(w), RESTART_LEAK);
         let mut cross = Stack::zeros(w.layers, w.height, w.width);
         for spectrum in &self.spectra {
             cross.add_outer(
@@ -184,10 +190,7 @@ impl Problem {
             let Whitened {
                 w, moment, slope, ..
             } = self.moments(&w, VoiceModel::BROAD);
-            rules::decorrelate(
-                &rules::fixed_point(&w, &moment, &slope, knob!("fpmu", 1.0)),
-                6,
-            )
+            rules::decorrelate(&rules::fixed_point(&w, &moment, &slope, 1.0), 6)
         })
     }
 
@@ -201,26 +204,27 @@ impl Problem {
                 slope,
             } = self.moments(&w, model);
             let gradient = moment.product(&w.adjoint());
-            let mut step =
-                rules::natural_gradient(&gradient, &hessian, knob!("hfloor", 1.3)).product(&w);
+            let mut step = rules::natural_gradient(&gradient, &hessian, HESSIAN_FLOOR).product(&w);
             if w.height < w.width {
                 // Directions that no talker takes up are a Gaussian background.
                 let within = gradient
                     .product(&w.product(&w.adjoint()).inverse(1e-4))
                     .product(&w);
-                step = step.plus(
-                    knob!("restmu", 1.0),
-                    &moment.plus(-1.0, &within).over(&slope.at_least(1.1)),
-                );
+                step = step.plus(1.0, &moment.plus(-1.0, &within).over(&slope.at_least(1.1)));
             }
             let length = step
                 .row_dots(&step)
                 .sqrt()
-                .affine(knob!("trust", 1.5), 0.0)
+                .affine(LONGEST_STEP.recip(), 0.0)
                 .at_least(1.0);
-            w.plus(-knob!("mu", 0.7), &step.over(&length))
+            w.plus(-STEP_SIZE, &step.over(&length))
         })
     }
+}
+
+/// The inverse of the outputs' covariance, kept tame where two outputs are nearly one.
+fn overlap_inverse(w: &Stack) -> Stack {
+    w.product(&w.adjoint()).inverse(1e-3)
 }
 
 /// The same filters on the bins of another window. What does not fit is tapered away.
