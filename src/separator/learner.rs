@@ -204,17 +204,24 @@ impl Learner {
             plan, memory, mics, ..
         } = &mut self.listener;
         let window = recall.window((plan.window as f32 * self.budget.window_share) as usize);
-        let problem = memory.problem(recall, window, mics);
-        let last = self.learnt.take();
+        let last = self
+            .learnt
+            .take()
+            .filter(|last| last.solution.mics == *mics);
         let is_afresh = recall.speech < AFRESH_SECONDS * plan.rate_hz;
+        let start = (last.is_none() && !is_afresh)
+            .then(|| Solution::start(memory, recall, window, mics, self.budget.steps))
+            .flatten();
         let carried = last
             .as_ref()
             .map(|last| &last.solution)
-            .filter(|_| !is_afresh);
+            .filter(|_| !is_afresh)
+            .or(start.as_ref());
+        let problem = memory.problem(recall, window, mics);
         let solution = Solution::improve(carried, &problem, recall, mics, self.budget.steps);
 
         let last_taps = |id: &u32| {
-            let last = last.as_ref().filter(|last| last.solution.mics == *mics)?;
+            let last = last.as_ref()?;
             Some(last.causal[last.solution.ids.iter().position(|old| old == id)?].clone())
         };
         let start: Vec<Taps> = solution

@@ -136,7 +136,11 @@ impl Listener {
             if let Some(outage) = self.health.look(self.memory.recent(), nothing_to_lose) {
                 self.memory.forget(outage);
             }
-            self.mics = self.health.usable();
+            let mics = self.health.usable();
+            for &lost in self.mics.iter().filter(|mic| !mics.contains(mic)) {
+                self.tracker.forget_mic(lost);
+            }
+            self.mics = mics;
         }
         let places: Vec<_> = self.tracker.located().map(|source| &source.place).collect();
         for onset in self.onsets.push(self.memory.recent(), &self.mics, &places) {

@@ -106,7 +106,11 @@ pub fn steering(places: &[&Place], mics: &[usize], layers: usize, factor: usize)
     let step = TAU * factor as f32 / (32 * layers) as f32;
     Stack::from_bins((layers, mics.len(), places.len()), |bin, mic, talker| {
         let delays = &places[talker].0;
-        let delay = delays[mics[mic]] - delays[mics[0]];
+        let first = mics
+            .iter()
+            .map(|&mic| delays[mic])
+            .find(|delay| !delay.is_nan());
+        let delay = delays[mics[mic]] - first.unwrap_or(0.0);
         if delay.is_nan() {
             Complex32::ZERO
         } else {

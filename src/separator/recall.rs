@@ -15,7 +15,7 @@ const LEAST_WEIGHT: f32 = 0.02;
 const NEW_FRAMES: f32 = 96_000.0;
 /// The window is the longest of which the speech that counts makes this many.
 const WINDOWS: f32 = 12.0;
-const SHORTEST_WINDOW: usize = 1024;
+pub const SHORTEST_WINDOW: usize = 1024;
 
 /// What is known of a block without its audio.
 pub struct Summary<'a> {
@@ -25,6 +25,7 @@ pub struct Summary<'a> {
     pub sounding: Vec<u32>,
 }
 
+#[derive(Clone)]
 pub struct Recall {
     pub sources: Vec<Source>,
     /// The distance within which two places are one.
@@ -98,14 +99,17 @@ impl Recall {
     }
 
     /// The same for a learner that starts from nothing, to which every talker is new.
-    pub fn for_a_fresh_start(mut self) -> Self {
-        self.blocks
-            .iter_mut()
+    pub fn for_a_fresh_start(&self) -> Self {
+        let blocks = self
+            .blocks
+            .iter()
             .zip(&self.solos)
-            .for_each(|((_, owner), solo)| *owner = *solo);
+            .map(|(&(weight, _), &solo)| (weight, solo))
+            .collect();
         Self {
+            blocks,
             is_unsettled: true,
-            ..self
+            ..self.clone()
         }
     }
 

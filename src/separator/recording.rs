@@ -214,22 +214,8 @@ impl Recording {
             last.mics == mics && sources.iter().all(|source| last.ids.contains(&source.id))
         };
         if is_worth_a_start || !self.solution.as_ref().is_some_and(is_known) {
-            // Short windows have many spectra to put the bins in order by.
-            let (recall, mut solution) = (
-                memory.recall(sources, tracker.gate()).for_a_fresh_start(),
-                None,
-            );
-            for window in [window / 4, window / 2] {
-                let problem = memory.problem(&recall, window.max(1024), mics);
-                solution = Some(Solution::improve(
-                    solution.as_ref(),
-                    &problem,
-                    &recall,
-                    mics,
-                    steps,
-                ));
-            }
-            (self.solution, rounds) = (solution, rounds.max(3));
+            self.solution = Solution::start(memory, &recall, window, mics, steps);
+            rounds = rounds.max(3);
         }
         let problem = memory.problem(&recall, window, mics);
         for _ in 0..rounds {

@@ -1,7 +1,8 @@
 //! The learner's present answer, and the steps that carry it from one update to the next.
 
+use super::memory::Memory;
 use super::place::{Place, steering};
-use super::recall::Recall;
+use super::recall::{Recall, SHORTEST_WINDOW};
 use super::tracker::Source;
 use super::unmixing::{Problem, resize};
 use super::voice::VoiceModel;
@@ -22,7 +23,30 @@ pub struct Solution {
 }
 
 impl Solution {
-    /// Goes on from the last solution, if there is one, with `steps` natural-gradient steps.
+    /// A start for a long window where there is none. Short windows have many spectra to put the bins in order by.
+    pub fn start(
+        memory: &mut Memory,
+        recall: &Recall,
+        window: usize,
+        mics: &[usize],
+        steps: usize,
+    ) -> Option<Self> {
+        let recall = recall.for_a_fresh_start();
+        let shorter = [window / 4, window / 2]
+            .into_iter()
+            .filter(|&window| window >= SHORTEST_WINDOW);
+        shorter.fold(None, |last, window| {
+            Some(Self::improve(
+                last.as_ref(),
+                &memory.problem(&recall, window, mics),
+                &recall,
+                mics,
+                steps,
+            ))
+        })
+    }
+
+    /// Goes on from the last solution for these mics, if there is one, with `steps` natural-gradient steps.
     pub fn improve(
         last: Option<&Self>,
         problem: &Problem,
@@ -33,7 +57,7 @@ impl Solution {
         let (sources, layers) = (&recall.sources, problem.layers());
         let places: Vec<&Place> = sources.iter().map(|source| &source.place).collect();
         let steering = steering(&places, mics, layers, 1);
-        let last = last.filter(|last| last.mics == mics);
+
         let carried = |source: &Source| {
             let row = last?.ids.iter().position(|&id| id == source.id)?;
             (last?.starts[row].distance(&source.place) < RESTART * recall.gate).then_some(row)

@@ -129,6 +129,13 @@ impl Tracker {
             .for_each(|source| source.slot = Some(0));
     }
 
+    /// Forgets the delays at a mic that has failed: the last of them were wrong.
+    pub fn forget_mic(&mut self, mic: usize) {
+        for source in self.sources.iter_mut().filter(|source| source.is_located) {
+            (source.place.0[mic], source.seat.0[mic]) = (f32::NAN, f32::NAN);
+        }
+    }
+
     pub fn forget(&mut self) {
         self.sources.clear();
         self.strays.clear();

@@ -8,7 +8,11 @@ use unbabble::separator::{Error, Learner, MicState, Renderer};
 
 use super::*;
 
-static TAKE: LazyLock<Take> = LazyLock::new(|| party(4, 2, RATE).render(frames(16.0)));
+static TAKE: LazyLock<Take> = LazyLock::new(|| {
+    let mut scene = party(4, 2, RATE);
+    scene.set_hiss_db(-30.0);
+    scene.render(frames(16.0))
+});
 static CLEAN_DB: LazyLock<f32> = LazyLock::new(|| gain_db(&TAKE.mix, 1.0));
 
 /// The mean gain over the last seconds, for a mixture that is `scale` times the take's.
@@ -121,7 +125,7 @@ fn a_dead_or_noisy_mic_is_left_out_and_reported() {
             [state, MicState::Good, MicState::Good, MicState::Good]
         );
         assert_eq!(out.count(), 2);
-        at_least(out.worst_db(&TAKE, span(10.0..16.0)), alone_db - 1.5);
+        at_least(out.worst_db(&TAKE, span(10.0..16.0)), alone_db - 1.0);
     }
 }
 
