@@ -1,8 +1,12 @@
 //! A simulated party in front of the real live pipeline. It prints nothing and opens no device.
 
+mod stage;
+
+pub use stage::{Cue, Seat, Stage, Truth, Voice};
+
 use crate::live::{Capture, Error, Handle, Options, Pace, Pipeline, Tap};
 use crate::room::{Room, Scene, Score, Take, circle, voice};
-use crate::separator::Settings;
+use crate::separator::{Effort, Settings};
 
 /// The rate of all its audio.
 pub const RATE_HZ: u32 = 16_000;
@@ -48,6 +52,16 @@ pub struct Heard {
 impl Party {
     /// Seats the talkers and starts a pipeline that `handle` shows and steers.
     pub fn start(handle: &Handle, suppress: bool, options: Options) -> Result<Self, Error> {
+        Self::with_effort(Effort::default(), handle, suppress, options)
+    }
+
+    /// Like [`start`](Self::start), for a smaller or a larger machine.
+    pub fn with_effort(
+        effort: Effort,
+        handle: &Handle,
+        suppress: bool,
+        options: Options,
+    ) -> Result<Self, Error> {
         let room = Room::new(&circle(MICS, RADIUS_M), RT60_SECONDS, RATE_HZ);
         let mut scene = Scene::new(room.clone(), 0);
         for (talker, (azimuth_deg, distance_m)) in SEATS.into_iter().enumerate() {
@@ -56,6 +70,7 @@ impl Party {
         let settings = Settings {
             positions_m: Some(room.mics_m),
             suppress,
+            effort,
             ..Settings::new(MICS, RATE_HZ)
         };
         let pipeline = Pipeline::start(&settings, handle, options)?;
@@ -125,6 +140,12 @@ impl Heard {
     pub fn append(&mut self, next: &Self) {
         self.take.append(&next.take);
         self.output.extend(&next.output);
+    }
+
+    fn keep_last(&mut self, frames: usize) {
+        let excess = self.take.frames().saturating_sub(frames);
+        self.take.take_front(excess);
+        self.output.drain(..excess * self.slots);
     }
 
     /// Each talker's slot and gain over the last `frames` frames.

@@ -79,7 +79,7 @@ impl Glide {
 }
 
 /// Puts a clip in the place of the live sound, with a fade at each end.
-pub(super) struct ClipPlayer {
+pub(crate) struct ClipPlayer {
     clip: Clip,
     position: usize,
     /// Where the fade back to the live sound ends.
@@ -126,7 +126,7 @@ impl ClipPlayer {
     }
 }
 
-pub(super) struct Mixer {
+pub(crate) struct Mixer {
     slots: usize,
     lanes: usize,
     rate_hz: f32,

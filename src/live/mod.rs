@@ -55,6 +55,7 @@ use std::thread::{self, JoinHandle};
 pub use capture::{Capture, Pace};
 pub use handle::{Command, Handle};
 pub use mixer::{Clip, Fader, Mix};
+pub(crate) use mixer::{ClipPlayer, Mixer};
 pub use pipeline::{Options, Pipeline};
 pub use playback::{Playback, PlaybackFormat};
 pub use session::Session;

@@ -10,6 +10,8 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::machine;
+
 /// What home networks put after a machine's name. Nobody can register these.
 const LOCAL_DOMAINS: [&str; 5] = ["", ".local", ".lan", ".home.arpa", ".internal"];
 const HEADERS: [(&str, &str); 5] = [
@@ -52,14 +54,16 @@ impl Guard {
         Ok(Self {
             address,
             token,
-            machine: machine_name().to_lowercase(),
+            machine: machine::name().to_lowercase(),
         })
     }
 
     pub fn url(&self) -> String {
-        let host = match self.address.ip().is_unspecified() {
-            true => format!("{}:{}", self.machine, self.address.port()),
-            false => self.address.to_string(),
+        let (ip, port) = (self.address.ip(), self.address.port());
+        let host = match machine::address() {
+            _ if !ip.is_unspecified() => self.address.to_string(),
+            Some(own) if ip.is_ipv4() => format!("{own}:{port}"),
+            _ => format!("{}:{port}", self.machine),
         };
         match &self.token {
             Some(token) => format!("http://{host}/?token={token}"),
@@ -161,21 +165,6 @@ fn random_token() -> io::Result<String> {
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }
 
-#[cfg(unix)]
-fn machine_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: it writes no more than the length given, which leaves the last zero in place.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    let name = std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default();
-    let name = name.to_str().ok().filter(|name| !name.is_empty());
-    name.unwrap_or("localhost").to_owned()
-}
-
-#[cfg(not(unix))]
-fn machine_name() -> String {
-    std::env::var("COMPUTERNAME").unwrap_or("localhost".into())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -227,8 +216,9 @@ mod tests {
         assert_ne!(Some(&token), start().token.as_ref());
         assert!(guard.url().ends_with(&format!("/?token={token}")));
 
-        let name = format!("{}.local", guard.machine);
-        for host in [("host", "192.0.2.1"), ("host", &name)] {
+        let (name, url) = (format!("{}.local", guard.machine), guard.url());
+        for host in ["192.0.2.1", &name, url.split('/').nth(2).unwrap()] {
+            let host = ("host", host);
             assert_eq!(status(&guard, "/health", &[host]), 200);
             for path in ["/", "/status", "/?token=", &format!("/?token={token}0")] {
                 assert_eq!(status(&guard, path, &[host]), 401);

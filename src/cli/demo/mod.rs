@@ -1,28 +1,40 @@
 //! `unbabble demo`.
 
+mod report;
 mod tour;
 
-use std::fs;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::thread;
+use std::time::{Duration, Instant};
 
-use super::{Failure, progress_bar, say};
-use crate::demo::{Heard, MICS, Party, RADIUS_M, RATE_HZ, RT60_SECONDS, SEATS};
-use crate::files::{WriteError, Writer};
-use crate::live::{self, Handle, Options, Pace, Status};
-use crate::room::{Score, VOICE_TOPICS};
+use super::run::Service;
+use super::{Failure, say};
+use crate::config::{Config, Endpoint, Listen};
+use crate::demo::{Party, Stage};
+use crate::live::devices::{self, Stream};
+use crate::live::{Command, Handle, Options, Pipeline};
+use crate::separator::Effort;
+use crate::web::{Server, serve_demo};
 
-const SECONDS: usize = 30;
-/// The gain is measured over this much of the end.
-const SCORED_SECONDS: usize = 20;
-const SECOND: usize = RATE_HZ as usize;
-const FOLDER: &str = "unbabble-demo";
-const MICS_FILE: &str = "mics.wav";
-const MIXTURE_FILE: &str = "mixture.wav";
-const VOICE_FILES: [&str; SEATS.len()] = ["voice-1.wav", "voice-2.wav", "voice-3.wav"];
+const USUAL_PORT: u16 = 8080;
+/// Brings the talkers from a microphone's level to a listener's.
+const GAIN_DB: f32 = 6.0;
+/// The simulated mics are a thread that sleeps between blocks, and can wake late.
+const MARGIN_MS: f32 = 40.0;
+const STEP: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Serve the page here and keep running; a bare port means loopback [default: 8080 on a terminal]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Listen>,
+
+    /// The secret that HTTP clients must show [default: none on loopback, else a random one]
+    #[arg(long)]
+    token: Option<String>,
+
     /// The folder for the sound files [default: a new one, unbabble-demo]
     #[arg(long)]
     dir: Option<PathBuf>,
@@ -31,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "DEVICE", conflicts_with = "no_play")]
     output: Option<String>,
 
-    /// Only measure and write the files
+    /// Play on no device
     #[arg(long)]
     no_play: bool,
 
@@ -39,120 +51,114 @@ pub struct Args {
     #[arg(long, value_name = "true|false", hide_possible_values = true, action = clap::ArgAction::Set)]
     #[arg(num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true")]
     suppress: bool,
+
+    /// How much processor time the learner spends
+    #[arg(long, ignore_case = true, default_value = "normal")]
+    effort: Effort,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
     // SAFETY: no thread has been started yet.
-    unsafe { live::devices::prepare_process() };
-    let folder = match args.dir {
-        Some(dir) => given_folder(dir)?,
-        None => new_folder()?,
+    unsafe { devices::prepare_process() };
+    let config = Config {
+        output: Some(vec![
+            (args.output.clone()).map_or(Endpoint::Default, Endpoint::Device),
+        ]),
+        margin_ms: Some(MARGIN_MS),
+        feedback_guard: Some(false),
+        token: args.token.clone(),
+        ..Config::default()
     };
-    say(format_args!(
-        "Three synthetic voices talk at once for {SECONDS} s in a simulated room (reverberation time {RT60_SECONDS} s).\n\
-         {MICS} microphones on a circle of {:.0} mm hear them. The live pipeline is not told how many talk, or where.\n",
-        2e3 * RADIUS_M
-    ))?;
-    let (heard, status) = listen(args.suppress)?;
-    let scores = heard.score(SCORED_SECONDS * SECOND);
-
-    write(&folder.join(MICS_FILE), &heard.take.mix, MICS)?;
-    write(&folder.join(MIXTURE_FILE), &heard.mixture(), 1)?;
-    for (name, score) in VOICE_FILES.iter().zip(&scores) {
-        if let Some(slot) = score.output {
-            write(&folder.join(name), &heard.slot(slot), 1)?;
-        }
+    config.validate().map_err(Failure::usage)?;
+    let (handle, stage) = (Handle::default(), Stage::default());
+    let server = open_page(&args, &handle, &stage)?;
+    let folder = report::folder(args.dir.clone())?;
+    handle.record_to(Some(folder.clone()), false);
+    match &server {
+        Some(server) => say(format_args!(
+            "Open {} to see and hear the party, live.\n",
+            server.url()
+        ))?,
+        None => report::make(&folder, args.suppress, args.effort)?,
     }
-    print_report(&scores, &status, &folder)?;
-    if args.no_play {
+    if server.is_none() && args.no_play {
         return Ok(());
     }
-    tour::play(&heard, &scores, args.output)
-}
 
-/// Runs the party as fast as the learner can follow, and gives the status at its end.
-fn listen(suppress: bool) -> Result<(Heard, Status), live::Error> {
-    let handle = Handle::default();
-    let mut party = Party::start(&handle, suppress, Options::default())?;
-    let mut heard = party.advance(0, Pace::Learner)?;
-    let progress = progress_bar(Some(SECONDS as u64));
-    for _ in progress.wrap_iter(0..SECONDS) {
-        heard.append(&party.advance(SECOND, Pace::Learner)?);
+    let options = Options {
+        realtime: true,
+        ..Options::default()
+    };
+    let party = Party::with_effort(args.effort, &handle, args.suppress, options)?;
+    let speaker = open_speaker(&args, &config, party.pipeline())?;
+    if server.is_none() && speaker.is_none() {
+        return say("There is no speaker to play them on.");
     }
-    let status = handle.status();
-    heard.append(&party.finish()?);
-    Ok((heard, status))
-}
-
-fn print_report(scores: &[Score], status: &Status, folder: &Path) -> Result<(), Failure> {
-    say("  voice  talks about       sits at  found at      gain")?;
-    for (index, score) in scores.iter().enumerate() {
-        let talker = status
-            .talkers
-            .iter()
-            .find(|talker| Some(talker.slot) == score.output);
-        let found = talker.and_then(|talker| talker.azimuth_deg);
-        say(format_args!(
-            "  {:<7}{:<18}{:>6}°{:>10}{:>7.1} dB",
-            index + 1,
-            VOICE_TOPICS[index],
-            SEATS[index].0,
-            found.map_or("-".into(), |deg| format!("{:.0}°", deg.rem_euclid(360.0))),
-            score.gain_db
-        ))?;
-    }
-    let mean_db = scores.iter().map(|score| score.gain_db).sum::<f32>() / scores.len() as f32;
-    say(format_args!(
-        "\nMean gain: {mean_db:.1} dB in signal-to-error ratio over one microphone, in the last {SCORED_SECONDS} s.\n\
-         Talkers found: {}. Algorithmic delay: {:.1} ms{}.\n\
-         The mixture and each voice are in {}",
-        status.talkers.len(),
-        status.delay.separator_ms,
-        if status.suppress {
-            ", with the post-filter (--suppress)"
-        } else {
-            ""
-        },
-        folder.display()
-    ))
-}
-
-/// The first of `unbabble-demo`, `unbabble-demo-2` and so on that did not exist.
-fn new_folder() -> Result<PathBuf, Failure> {
-    let mut name = FOLDER.to_owned();
-    for next in 2u64.. {
-        match fs::create_dir(&name) {
-            Ok(()) => break,
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                name = format!("{FOLDER}-{next}")
+    handle.send(Command::Gain {
+        slot: None,
+        db: GAIN_DB,
+    })?;
+    thread::scope(|scope| {
+        let performance = scope.spawn(|| party.perform(&stage));
+        let host = || {
+            let service = Service::start(false).map_err(Failure::other)?;
+            // With a page, the party began at once, and a second one is measured beside it.
+            if let Some(server) = &server {
+                report::make(&folder, args.suppress, args.effort)?;
+                say(format_args!(
+                    "\nThe party goes on at {} until you press Ctrl-C.",
+                    server.url()
+                ))?;
             }
-            Err(error) => {
-                return Err(Failure::output(format!(
-                    "cannot make {name} here: {error}. Use --dir"
-                )));
+            let goes_on = || !service.must_stop() && !performance.is_finished();
+            if speaker.is_some() {
+                let is_wanted = || goes_on() && !server.as_ref().is_some_and(Server::is_attended);
+                tour::lead(&handle, &stage, |seconds| wait(seconds, is_wanted))?;
             }
-        }
-    }
-    Ok(name.into())
+            if server.is_some() {
+                wait(f32::INFINITY, goes_on);
+            }
+            service.stopping();
+            Ok::<(), Failure>(())
+        };
+        let hosted = host();
+        stage.close();
+        let performed = performance.join();
+        performed.map_err(|_| Failure::other("the simulated room has failed"))??;
+        hosted
+    })
 }
 
-fn given_folder(folder: PathBuf) -> Result<PathBuf, Failure> {
-    let mut files = [MICS_FILE, MIXTURE_FILE]
-        .iter()
-        .chain(&VOICE_FILES)
-        .map(|name| folder.join(name));
-    if let Some(taken) = files.find(|path| path.exists()) {
-        return Err(Failure::output(format!(
-            "{} exists: choose another --dir",
-            taken.display()
-        )));
-    }
-    fs::create_dir_all(&folder).map_err(WriteError::at(&folder))?;
-    Ok(folder)
+fn open_page(args: &Args, handle: &Handle, stage: &Stage) -> Result<Option<Server>, Failure> {
+    let serve = |address| serve_demo(address, args.token.as_deref(), handle, stage);
+    let local = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    let server = match args.listen {
+        Some(Listen(address)) => serve(address),
+        None if io::stdout().is_terminal() => serve(local(USUAL_PORT)).or_else(|_| serve(local(0))),
+        None => return Ok(None),
+    };
+    server.map(Some).map_err(Failure::other)
 }
 
-fn write(path: &Path, samples: &[f32], channels: usize) -> Result<(), WriteError> {
-    let mut writer = Writer::create(path, channels, RATE_HZ)?;
-    writer.write(samples)?;
-    writer.finish()
+/// Only a device that was asked for by name has to be there.
+fn open_speaker(
+    args: &Args,
+    config: &Config,
+    pipeline: &Pipeline,
+) -> Result<Option<Stream>, Failure> {
+    let speaker = match (!args.no_play).then(|| devices::play(pipeline, config)) {
+        Some(Err(error)) if args.output.is_some() => return Err(error.into()),
+        opened => opened.and_then(Result::ok),
+    };
+    pipeline.describe(None, speaker.as_ref().map(|speaker| speaker.port.clone()));
+    Ok(speaker)
+}
+
+/// False if it was cut short.
+fn wait(seconds: f32, goes_on: impl Fn() -> bool) -> bool {
+    let started = Instant::now();
+    while goes_on() && started.elapsed().as_secs_f32() < seconds {
+        thread::sleep(STEP);
+    }
+    goes_on()
 }

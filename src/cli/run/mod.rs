@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use args::Args;
 use console::Console;
-use service::Service;
+pub(super) use service::Service;
 
 use super::{Exit, Failure};
 use crate::config::{Config, Listen};

@@ -1,0 +1,238 @@
+//! The party in real time, in a room that can be changed from any thread.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use crossbeam_channel::{Sender, bounded};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{Heard, Party, RATE_HZ, Returns, SEATS};
+use crate::live::{Error, Pace};
+use crate::room::{Scene, VOICE_TOPICS};
+
+const STEP_FRAMES: usize = RATE_HZ as usize / 50;
+/// Rendered ahead, for working out the echoes of a new seat takes longer than a step.
+const STEPS_AHEAD: usize = 8;
+const STEPS_PER_SCORE: usize = 10;
+/// The gain is measured over this much of the latest audio.
+const SCORED_FRAMES: usize = 3 * RATE_HZ as usize;
+/// From the edge of the array to near the wall.
+const DISTANCES_M: std::ops::RangeInclusive<f32> = 0.4..=2.0;
+const FAN: Seat = Seat {
+    azimuth_deg: 325.0,
+    distance_m: 1.5,
+};
+
+/// A change to the room. Voices count from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
+#[allow(missing_docs)]
+pub enum Cue {
+    /// Seats someone elsewhere.
+    Move {
+        voice: usize,
+        azimuth_deg: f32,
+        distance_m: f32,
+    },
+    /// Has someone stop talking, or go on.
+    Silence { voice: usize, on: bool },
+    /// Switches a fan that is as loud as a talker.
+    Noise { on: bool },
+    /// Puts the room back as it was at first.
+    Reset {},
+}
+
+/// A place as seen from the array.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Seat {
+    /// Anticlockwise from the x axis.
+    pub azimuth_deg: f32,
+    /// Along the floor.
+    pub distance_m: f32,
+}
+
+/// A simulated person.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Voice {
+    /// What they talk about.
+    pub topic: &'static str,
+    /// Where they really are.
+    #[serde(flatten)]
+    pub seat: Seat,
+    /// Whether they have been silenced.
+    pub silent: bool,
+    /// The slot that sounded most like them when they last spoke.
+    pub slot: Option<usize>,
+    /// Their gain over the last 3 s, unless they are silent.
+    pub gain_db: Option<f32>,
+}
+
+/// The truth about the room, which the separator never sees.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Truth {
+    /// Everyone in it.
+    pub voices: Vec<Voice>,
+    /// Where the fan is.
+    pub fan: Seat,
+    /// Whether it is on.
+    pub noise: bool,
+}
+
+impl Default for Truth {
+    fn default() -> Self {
+        let voice = |((azimuth_deg, distance_m), topic)| Voice {
+            topic,
+            seat: Seat {
+                azimuth_deg,
+                distance_m,
+            },
+            silent: false,
+            slot: None,
+            gain_db: None,
+        };
+        Self {
+            voices: SEATS.into_iter().zip(VOICE_TOPICS).map(voice).collect(),
+            fan: FAN,
+            noise: false,
+        }
+    }
+}
+
+impl Truth {
+    fn voice(&mut self, voice: usize) -> Result<&mut Voice, Error> {
+        let count = self.voices.len();
+        self.voices.get_mut(voice).ok_or_else(|| {
+            Error::Refused(format!(
+                "there are {count} voices, counted from 0, so no voice {voice}"
+            ))
+        })
+    }
+}
+
+/// A cheap, cloneable handle on the room of a party that [performs](Party::perform).
+#[derive(Clone, Default)]
+pub struct Stage {
+    truth: Arc<Mutex<Truth>>,
+    closed: Arc<AtomicBool>,
+}
+
+impl Stage {
+    /// The room now.
+    pub fn truth(&self) -> Truth {
+        self.truth.lock().clone()
+    }
+
+    /// Changes the room. The array hears it within a quarter of a second.
+    pub fn cue(&self, cue: Cue) -> Result<(), Error> {
+        let mut truth = self.truth.lock();
+        match cue {
+            Cue::Move {
+                voice,
+                azimuth_deg,
+                distance_m,
+            } => {
+                if !azimuth_deg.is_finite() || !DISTANCES_M.contains(&distance_m) {
+                    let (least, most) = DISTANCES_M.into_inner();
+                    return Err(Error::Refused(format!(
+                        "a seat needs a finite direction and a distance of {least} to {most} m"
+                    )));
+                }
+                truth.voice(voice)?.seat = Seat {
+                    azimuth_deg: azimuth_deg.rem_euclid(360.0),
+                    distance_m,
+                };
+            }
+            Cue::Silence { voice, on } => truth.voice(voice)?.silent = on,
+            Cue::Noise { on } => truth.noise = on,
+            Cue::Reset {} => {
+                truth.noise = false;
+                for (voice, first) in truth.voices.iter_mut().zip(Truth::default().voices) {
+                    (voice.seat, voice.silent) = (first.seat, false);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the performance.
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::Relaxed);
+    }
+
+    /// Keeps the scene as the truth has it and scores what comes back, as fast as `mics` is read.
+    fn direct(
+        &self,
+        scene: &mut Scene,
+        returns: &mut Returns,
+        mics: Sender<Vec<f32>>,
+    ) -> Result<(), Error> {
+        let mut shown = Truth::default();
+        // Making the fan takes too long to be done while the audio runs.
+        set_fan(scene, false);
+        let mut heard = returns.collect()?;
+        for step in 1usize.. {
+            let wanted = self.truth();
+            rearrange(scene, &shown, &wanted);
+            shown = wanted;
+            let take = scene.render(STEP_FRAMES);
+            returns.pending.append(&take);
+            if self.closed.load(Ordering::Relaxed) {
+                break;
+            }
+            mics.send(take.mix).map_err(|_| Error::NotRunning)?;
+            if step % STEPS_PER_SCORE == 0 {
+                heard.append(&returns.collect()?);
+                heard.keep_last(SCORED_FRAMES);
+                self.score(&heard);
+            }
+        }
+        Ok(())
+    }
+
+    fn score(&self, heard: &Heard) {
+        let scores = heard.score(SCORED_FRAMES);
+        for (voice, score) in self.truth.lock().voices.iter_mut().zip(scores) {
+            voice.gain_db = (!voice.silent).then_some(score.gain_db);
+            if !voice.silent {
+                voice.slot = score.output;
+            }
+        }
+    }
+}
+
+fn rearrange(scene: &mut Scene, shown: &Truth, wanted: &Truth) {
+    for (index, (shown, wanted)) in shown.voices.iter().zip(&wanted.voices).enumerate() {
+        if shown.seat != wanted.seat {
+            let seat = (scene.room()).seat(wanted.seat.azimuth_deg, wanted.seat.distance_m);
+            scene.move_talker(index, seat);
+        }
+        scene.set_talker_db(index, level_db(!wanted.silent));
+    }
+    if shown.noise != wanted.noise {
+        set_fan(scene, wanted.noise);
+    }
+}
+
+fn set_fan(scene: &mut Scene, on: bool) {
+    let place = scene.room().seat(FAN.azimuth_deg, FAN.distance_m);
+    scene.set_fan(place, level_db(on));
+}
+
+fn level_db(on: bool) -> f32 {
+    if on { 0.0 } else { f32::NEG_INFINITY }
+}
+
+impl Party {
+    /// Lets the party go on in real time, until the stage is closed.
+    pub fn perform(mut self, stage: &Stage) -> Result<(), Error> {
+        let (sender, mics) = bounded::<Vec<f32>>(STEPS_AHEAD);
+        thread::scope(|scope| {
+            let capture = &mut self.capture;
+            scope.spawn(move || mics.iter().all(|step| capture.feed(&step, Pace::RealTime)));
+            stage.direct(&mut self.scene, &mut self.returns, sender)
+        })?;
+        self.pipeline.finish()
+    }
+}

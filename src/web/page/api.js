@@ -1,0 +1,97 @@
+// The server's API, as docs/api.md describes it.
+
+/**
+ * @typedef {{ id: number, slot: number, active: boolean, learning: boolean, azimuth_deg: number | null }} Talker
+ * @typedef {{ state: string, level_db: number, clipping: boolean }} Mic
+ * @typedef {{ gain_db: number, muted: boolean }} Fader
+ * @typedef {{ azimuth_deg: number, distance_m: number }} Seat
+ * @typedef {Seat & { topic: string, silent: boolean, slot: number | null, gain_db: number | null }} Voice
+ *
+ * @typedef {object} Status
+ * @property {"waiting" | "listening" | "separating"} state
+ * @property {Talker[]} talkers
+ * @property {Mic[]} mics
+ * @property {[number, number][] | null} positions_m
+ * @property {{ total_ms: number, separator_ms: number }} delay
+ * @property {{ renderer: number, learner: number }} load
+ * @property {{ input: number, output: number, consumers: number }} dropouts
+ * @property {{ solo: number | null, mixture: boolean, master: Fader, slots: Fader[] }} mix
+ * @property {boolean} suppress
+ * @property {boolean} learning_paused
+ * @property {string | null} recording
+ * @property {{ message: string }[]} warnings
+ *
+ * @typedef {object} State
+ * @property {"state"} type
+ * @property {Status} status
+ * @property {number | null} rate_hz
+ * @property {Record<number, string>} names
+ * @property {{ position_s: number, length_s: number } | null} replay
+ * @property {boolean} can_save
+ * @property {{ voices: Voice[], fan: Seat, noise: boolean } | null} room
+ *
+ * @typedef {{ type: "format", tracks: number, columns_per_s: number, bands_hz: number[] }} SpectraFormat
+ * @typedef {{ type: "format", rate_hz: number, channels: number }} AudioFormat
+ * @typedef {{ command: string } & Record<string, unknown>} Command
+ */
+
+const RETRY_MS = 1000;
+
+/** Fires `refusal`, with the reason as its detail, when a command fails. */
+export const commands = new EventTarget();
+
+let sending = Promise.resolve();
+
+/**
+ * Sends commands one after another, so that they arrive in order.
+ * @param {Command} command
+ */
+export function send(command) {
+  sending = sending
+    .then(async () => {
+      const request = { method: "POST", body: JSON.stringify(command), signal: AbortSignal.timeout(10_000) };
+      const response = await fetch("api/command", request);
+      if (!response.ok) throw new Error((await response.json()).error);
+    })
+    .catch((error) => void commands.dispatchEvent(new CustomEvent("refusal", { detail: error.message })));
+}
+
+/**
+ * Keeps a stream open, and gives a function that closes it for good.
+ * @template Text
+ * @param {string} path
+ * @param {number} patienceMs A stream that is silent for this long counts as lost.
+ * @param {{ text(message: Text): void, bytes(data: ArrayBuffer): void, lost?(): void }} on
+ */
+export function follow(path, patienceMs, on) {
+  /** @type {WebSocket} */
+  let socket;
+  let timer = 0;
+  const after = (/** @type {number} */ ms, /** @type {() => void} */ act) => {
+    clearTimeout(timer);
+    timer = setTimeout(act, ms);
+  };
+  const close = () => {
+    clearTimeout(timer);
+    socket.onmessage = socket.onclose = null;
+    socket.close();
+  };
+  const retry = () => {
+    close();
+    on.lost?.();
+    after(RETRY_MS, open);
+  };
+  const open = () => {
+    socket = new WebSocket(new URL(path, location.href.replace(/^http/, "ws")));
+    socket.binaryType = "arraybuffer";
+    socket.onclose = retry;
+    socket.onmessage = ({ data }) => {
+      after(patienceMs, retry);
+      if (typeof data === "string") on.text(JSON.parse(data));
+      else on.bytes(data);
+    };
+    after(patienceMs, retry);
+  };
+  open();
+  return close;
+}

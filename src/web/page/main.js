@@ -1,0 +1,65 @@
+// Hands what the server sends to each part of the page. The server holds all state, so every page agrees.
+
+/** @import { SpectraFormat, State } from "./api.js" */
+import { follow } from "./api.js";
+import { showControls } from "./controls.js";
+import { showConnection, showHeader } from "./header.js";
+import { noteLevels, noteState, showHistory } from "./history.js";
+import { canvases, showLanes } from "./lanes.js";
+import { pulse, showRoom } from "./room.js";
+import { Spectrograms } from "./spectrogram.js";
+
+const PATIENCE_MS = 3000;
+/** Between pictures, for those who have asked for less motion. */
+const CALM_MS = 250;
+/** What is left of a pulse at the next message. */
+const PULSE_DECAY = 0.85;
+const calm = matchMedia("(prefers-reduced-motion: reduce)");
+
+/** @type {Spectrograms | undefined} */
+let spectrograms;
+/** @type {State | undefined} Not yet shown. */
+let news;
+/** @type {number[]} How loud each slot is. */
+let levels = [];
+let isDue = false;
+
+/** Paints only the newest, so a slow device skips pictures and does not fall behind. */
+function paintSoon() {
+  if (isDue) return;
+  isDue = true;
+  const paint = () => {
+    isDue = false;
+    if (news) for (const show of [showHeader, showRoom, showLanes, showHistory, showControls]) show(news);
+    news = undefined;
+    spectrograms?.draw(canvases());
+    pulse(levels);
+  };
+  setTimeout(() => requestAnimationFrame(paint), calm.matches ? CALM_MS : 0);
+}
+
+// The token is in a cookie by now, and has no place on a projector.
+history.replaceState(null, "", location.pathname);
+
+follow("api/events", PATIENCE_MS, {
+  /** @param {State | SpectraFormat | { type: "gap" }} message */
+  text(message) {
+    if (message.type === "format") spectrograms = new Spectrograms(message);
+    if (message.type !== "state") return;
+    news = message;
+    if (message.status.state === "waiting") levels = [];
+    noteState(message);
+    paintSoon();
+  },
+  bytes(data) {
+    const now = spectrograms?.add(new Uint8Array(data)).slice(1) ?? [];
+    levels = now.map((level, slot) => Math.max(level, PULSE_DECAY * (levels[slot] ?? 0)));
+    noteLevels(now);
+    paintSoon();
+  },
+  lost() {
+    [news, levels] = [undefined, []];
+    showConnection(false);
+    paintSoon();
+  },
+});
