@@ -8,7 +8,9 @@ use axum::body::Bytes;
 use crate::live::{Clip, ClipPlayer, Error, Handle, Status};
 use crate::separator::{MicState, Renderer, Settings};
 
-const SECONDS: usize = 15;
+const PLAYED_S: usize = 15;
+/// The rest is for the filters to settle on: started in the middle of a sound, they thump.
+const KEPT_S: usize = PLAYED_S + 2;
 /// After a replay, the page, the loudspeaker and the room still hold some of it.
 const AFTER_S: f32 = 0.7;
 const SPLICE_S: f32 = 0.01;
@@ -33,7 +35,7 @@ pub(super) struct Tape {
 impl Tape {
     pub fn new(settings: &Settings) -> Self {
         Self {
-            mics: VecDeque::with_capacity(SECONDS * settings.rate_hz as usize * settings.mics),
+            mics: VecDeque::with_capacity(KEPT_S * settings.rate_hz as usize * settings.mics),
             gain: 0.0,
             deaf_frames: 0,
             player: ClipPlayer::new(settings.rate_hz),
@@ -66,7 +68,7 @@ impl Tape {
             self.deaf_frames = self.deaf_frames.saturating_sub(1);
             self.gain = (self.gain + step).clamp(0.0, 1.0);
             if self.gain > 0.0 {
-                if self.mics.len() == SECONDS * self.settings.rate_hz as usize * width {
+                if self.mics.len() == KEPT_S * self.settings.rate_hz as usize * width {
                     self.mics.drain(..width);
                 }
                 self.mics.extend(frame.iter().map(|x| x * self.gain));
@@ -118,7 +120,7 @@ pub(super) fn mixture(mics: &[f32], width: usize, status: &Status) -> Vec<f32> {
         .collect()
 }
 
-/// Separates remembered audio, from its first frame, with the newest filters.
+/// Separates remembered audio with the newest filters.
 pub(super) fn separate(
     settings: Settings,
     mut mics: Vec<f32>,
@@ -134,12 +136,16 @@ pub(super) fn separate(
     if let Some(filters) = handle.filters() {
         renderer.install(filters.as_ref().clone());
     }
-    let mixture = mixture(&mics, settings.mics, &status);
+    let mut mixture = mixture(&mics, settings.mics, &status);
     let (late, width) = (renderer.delay_frames(), settings.slot_count());
     mics.resize(mics.len() + late * settings.mics, 0.0);
     let mut slots = vec![0.0; (mixture.len() + late) * width];
     renderer.process(&mics, &mut slots)?;
-    slots.drain(..late * width);
+    let settling = mixture
+        .len()
+        .saturating_sub(PLAYED_S * settings.rate_hz as usize);
+    mixture.drain(..settling);
+    slots.drain(..(settling + late) * width);
     Ok(Clip { mixture, slots })
 }
 
