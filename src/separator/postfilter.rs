@@ -18,15 +18,15 @@ const HOP_SECONDS: f32 = 0.004;
 /// The hops that switching on or off takes.
 const FADE_HOPS: usize = 8;
 /// A bin is halved when its power is this share of the other slots' in that bin,
-const LEAK: f32 = 0.05;
-/// or this many times its own lowest,
-const NOISE: f32 = 4.0;
-/// or when its whole slot has this share of the others' power.
-const IDLE: f32 = 0.025;
-const LEAST_GAIN: f32 = 0.01;
-/// Per hop: a floor rises 3 dB a second, and a held power falls 33.
+const LEAK: f32 = 0.06;
+/// or this many times its own lowest. Deeper cuts than the least gain cost intelligibility.
+const NOISE: f32 = 8.0;
+const LEAST_GAIN: f32 = 0.25;
+/// A whole slot is halved when it has this share of the others' power.
+const IDLE: f32 = 0.05;
+/// Per hop: a floor rises 3 dB a second, and a held power falls 22.
 const FLOOR_RISE: f32 = 1.003;
-const HOLD: f32 = 0.97;
+const HOLD: f32 = 0.98;
 
 pub struct PostFilter {
     on: bool,
@@ -170,9 +170,9 @@ impl PostFilter {
                 }
                 for (slot, ([power, floor], held)) in powers.iter().zip(&self.held).enumerate() {
                     let own = load(simd, power);
-                    let local = ((everyone - own) * LEAK + load(simd, floor) * NOISE) / own;
-                    let unwanted = (local + IDLE * (total - held) / held).min(1e3);
-                    let gain = unwanted.mul_add(unwanted, 1.0).recip().max(LEAST_GAIN);
+                    let unwanted = (((everyone - own) * LEAK + load(simd, floor) * NOISE) / own).min(1e3);
+                    let idle = (IDLE * (total - held) / held).min(1e3);
+                    let gain = unwanted.mul_add(unwanted, 1.0).recip().max(LEAST_GAIN) * (1.0 + idle * idle).recip();
                     let pack = &mut self.spectra[(layer, slot, 0)];
                     pack.set(pack.get(simd) * gain);
                 }
