@@ -3,7 +3,7 @@
 //! Start with [`separator`]. Modules depend one way:
 //!
 //! ```text
-//! cli -> web, demo -> live, files, config, room -> separator -> ica -> dsp
+//! cli -> web -> demo, latency -> live, files, config, room -> separator -> sparse, ica -> dsp
 //! ```
 
 pub mod cli;

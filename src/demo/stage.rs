@@ -16,6 +16,10 @@ const STEP_FRAMES: usize = RATE_HZ as usize / 50;
 /// Rendered ahead, for working out the echoes of a new seat takes longer than a step.
 const STEPS_AHEAD: usize = 8;
 const STEPS_PER_SCORE: usize = 10;
+/// A stroll: 30 degrees a second round the array, or a metre a second towards it.
+const STEPS_PER_STRIDE: usize = 10;
+const STRIDE_DEG: f32 = 6.0;
+const STRIDE_M: f32 = 0.2;
 /// The gain is measured over this much of the latest audio.
 const SCORED_FRAMES: usize = 3 * RATE_HZ as usize;
 /// From the edge of the array to near the wall.
@@ -30,7 +34,7 @@ const FAN: Seat = Seat {
 #[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
 #[allow(missing_docs)]
 pub enum Cue {
-    /// Seats someone elsewhere.
+    /// Has someone walk to another seat.
     Move {
         voice: usize,
         azimuth_deg: f32,
@@ -53,12 +57,28 @@ pub struct Seat {
     pub distance_m: f32,
 }
 
+impl Seat {
+    /// One stride nearer. People walk to a new seat: a voice that jumped there would be a stranger's.
+    fn stride_to(self, goal: Self) -> Self {
+        let turn_deg = (goal.azimuth_deg - self.azimuth_deg + 180.0).rem_euclid(360.0) - 180.0;
+        let out_m = goal.distance_m - self.distance_m;
+        let strides = (turn_deg.abs() / STRIDE_DEG).max(out_m.abs() / STRIDE_M);
+        if strides <= 1.0 {
+            return goal;
+        }
+        Self {
+            azimuth_deg: self.azimuth_deg + turn_deg / strides,
+            distance_m: self.distance_m + out_m / strides,
+        }
+    }
+}
+
 /// A simulated person.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Voice {
     /// What they talk about.
     pub topic: &'static str,
-    /// Where they really are.
+    /// Where they really are, or are walking to.
     #[serde(flatten)]
     pub seat: Seat,
     /// Whether they have been silenced.
@@ -173,7 +193,15 @@ impl Stage {
         set_fan(scene, false);
         let mut heard = returns.collect()?;
         for step in 1usize.. {
-            let wanted = self.truth();
+            let mut wanted = self.truth();
+            for (voice, shown) in wanted.voices.iter_mut().zip(&shown.voices) {
+                let is_striding = step % STEPS_PER_STRIDE == 0;
+                voice.seat = if is_striding {
+                    shown.seat.stride_to(voice.seat)
+                } else {
+                    shown.seat
+                };
+            }
             rearrange(scene, &shown, &wanted);
             shown = wanted;
             let take = scene.render(STEP_FRAMES);

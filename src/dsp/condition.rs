@@ -11,14 +11,15 @@ const SMALLEST_SAMPLE: f64 = 1e-12;
 
 /// Conditions one channel after another.
 pub struct Conditioner {
-    offsets: Vec<Option<f64>>,
+    /// Each channel's offset, and the share of the next sample that goes into it.
+    offsets: Vec<(f64, f64)>,
     step: f64,
 }
 
 impl Conditioner {
     pub fn new(channels: usize, rate_hz: u32) -> Self {
         Self {
-            offsets: vec![None; channels],
+            offsets: vec![(0.0, 1.0); channels],
             step: TAU * CORNER_HZ / f64::from(rate_hz),
         }
     }
@@ -26,19 +27,21 @@ impl Conditioner {
     /// Fills `out` with one channel of interleaved `frames`. What is not a plausible number becomes zero.
     pub fn extract(&mut self, frames: &[f32], channel: usize, out: &mut [f32]) {
         let channels = self.offsets.len();
-        let mut offset = self.offsets[channel];
+        let (mut offset, mut share) = self.offsets[channel];
         for (frame, out) in frames.chunks_exact(channels).zip(out) {
             *out = 0.0;
             if frame[channel].abs() <= LARGEST_SAMPLE {
-                let sample = f64::from(frame[channel]);
-                let offset = offset.get_or_insert(sample);
-                let rest = sample - *offset;
+                let rest = f64::from(frame[channel]) - offset;
                 if rest.abs() > SMALLEST_SAMPLE {
-                    *offset += self.step * rest;
-                    *out = rest as f32;
+                    offset += share * rest;
+                    *out = ((1.0 - share) * rest) as f32;
+                }
+                // At first the offset is the plain mean, so neither DC nor a start in mid-word thumps.
+                if share > self.step {
+                    share /= 1.0 + share;
                 }
             }
         }
-        self.offsets[channel] = offset;
+        self.offsets[channel] = (offset, share);
     }
 }

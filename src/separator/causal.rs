@@ -5,7 +5,7 @@
 //! cancel, and those are what lets a causal filter stand in for one that looks far ahead.
 
 use super::denoise::Denoiser;
-use super::unmixing::Spectrum;
+use super::spectra::Spectrum;
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, TINY, add_scaled, dot, vectorised};
 use crate::dsp::stack::Stack;

@@ -180,6 +180,11 @@ impl Learner {
             .listener
             .memory
             .recall(sources, self.listener.tracker.gate());
+        // An update costs more with more mics and talkers, and adds no more.
+        let growth = growth
+            * ((sources.len() * self.listener.mics.len()) as f32 / 8.0)
+                .max(1.0)
+                .powf(0.15);
         let mut is_due = has_changed;
         for (source, frames) in sources.iter().zip(&recall.evidence) {
             let (spoken, evidence) = (
@@ -230,7 +235,7 @@ impl Learner {
             .map(|id| last_taps(id).unwrap_or_default())
             .collect();
         let denoiser = Denoiser::new(&solution.filters, LEAK);
-        let causal = Correlations::new(&problem.spectra, denoiser, plan.learnt_lookahead())
+        let causal = Correlations::new(&problem.spectra.list, denoiser, plan.learnt_lookahead())
             .solve(&start, self.budget.fit_steps);
 
         let places: Vec<_> = recall.sources.iter().map(|source| &source.place).collect();

@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use super::place::Place;
 use super::recall::{Recall, Summary};
+use super::spectra::{Spectra, Spectrum};
 use super::tracker::Source;
-use super::unmixing::{Problem, Spectrum};
+use super::unmixing::Problem;
 use crate::dsp::lanes::dot;
 use crate::dsp::quantile;
 use crate::dsp::stack::Stack;
@@ -48,6 +49,8 @@ pub struct Memory {
     heard: Vec<u32>,
     /// Frames heard.
     pub now: u64,
+    /// Whether learning from it may use two cores.
+    pub is_shared: bool,
     /// The window and mics of the blocks' spectra.
     cached: (usize, Vec<usize>),
 }
@@ -63,6 +66,7 @@ impl Memory {
             last: Arc::new(vec![vec![0.0; length]; mics]),
             heard: Vec::new(),
             now: 0,
+            is_shared: false,
             cached: (0, Vec::new()),
         }
     }
@@ -204,7 +208,7 @@ impl Memory {
                 owner,
             });
         }
-        Problem::new(spectra)
+        Problem::new(Spectra::new(spectra, self.is_shared))
     }
 
     /// The energy over the latest longest window at a middling mic.

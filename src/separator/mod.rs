@@ -1,4 +1,4 @@
-//! Microphones in, one talker per channel out. No devices, threads, clocks or files.
+//! Microphones in, one talker per channel out. No devices, clocks or files, and only [`Offline`] starts threads.
 //!
 //! A [`Learner`] listens with long windows, finds the talkers and fits causal [`Filters`]. A
 //! [`Renderer`] applies them with 4 ms of delay and never waits for it. Run them on two threads for live
@@ -49,6 +49,7 @@ mod report;
 mod scheduled;
 mod settings;
 mod solution;
+mod spectra;
 mod tape;
 mod tracker;
 mod unmixing;

@@ -2,68 +2,53 @@
 
 use fearless_simd::prelude::*;
 
-use super::unmixing::Spectrum;
+use super::spectra::Spectrum;
 use super::voice::{Scorer, VoiceModel, sub_bands};
 use crate::dsp::lanes::{Lanes, load, vectorised};
 use crate::dsp::stack::Stack;
 
-/// Averages over the remembered spectra, with `y` the outputs, `x` the mics and `g` the score.
-pub struct Moments {
-    /// `E[g(y) x']`
-    pub cross: Stack,
-    /// `E[dg/dy(y_i) |y_j|^2]`
-    pub hessian: Stack,
-    /// `E[dg/dy]`, a column.
-    pub slope: Stack,
-}
-
-impl Moments {
-    /// For `y = filters x`, whose mean powers are `powers`. The spectra's weights sum to one.
-    pub fn gather(
-        spectra: &[Spectrum],
-        filters: &Stack,
-        powers: &Stack,
-        model: VoiceModel,
-    ) -> Self {
-        let (layers, talkers, mics) = filters.shape();
-        let sub_bands = sub_bands(layers);
-        let (mut column, mut cells) = (
-            Stack::zeros(layers, talkers, 1),
-            sub_bands.cells(layers, talkers),
+/// For outputs `y = filters x` whose mean powers are `powers`, and with `g` the score, the weighted sums
+/// `E[g(y) x']`, `E[dg/dy(y_i) |y_j|^2]` and the column `E[dg/dy]`.
+pub fn gather(
+    spectra: &[Spectrum],
+    filters: &Stack,
+    powers: &Stack,
+    model: VoiceModel,
+) -> [Stack; 3] {
+    let (layers, talkers, mics) = filters.shape();
+    let sub_bands = sub_bands(layers);
+    let (mut column, mut cells) = (
+        Stack::zeros(layers, talkers, 1),
+        sub_bands.cells(layers, talkers),
+    );
+    let mut scorer = Scorer::new(cells.shape(), powers, model);
+    let mut cross = Stack::zeros(layers, talkers, mics);
+    // Each row of the Hessian, then its slope. They are real, so this is half the size of a stack.
+    let mut curvatures = vec![Lanes::default(); layers * talkers * (talkers + 1)];
+    for spectrum in spectra {
+        column.set_product(filters, &spectrum.mics, false);
+        sub_bands.analyse(&column, &mut cells);
+        scorer.score(&mut cells);
+        add_curvatures(
+            &mut curvatures,
+            &spectrum.weight,
+            &scorer.slopes,
+            &column,
+            sub_bands.hop(),
         );
-        let mut scorer = Scorer::new(cells.shape(), powers, model);
-        let mut cross = Stack::zeros(layers, talkers, mics);
-        // Each row of the Hessian, then its slope. They are real, so this is half the size of a stack.
-        let mut curvatures = vec![Lanes::default(); layers * talkers * (talkers + 1)];
-        for spectrum in spectra {
-            column.set_product(filters, &spectrum.mics, false);
-            sub_bands.analyse(&column, &mut cells);
-            scorer.score(&mut cells);
-            add_curvatures(
-                &mut curvatures,
-                &spectrum.weight,
-                &scorer.slopes,
-                &column,
-                sub_bands.hop(),
-            );
-            sub_bands.synthesise(&cells, &mut column);
-            cross.add_outer(&spectrum.weight, &column, &spectrum.mics);
-        }
-        let (mut hessian, mut slope) = (
-            Stack::zeros(layers, talkers, talkers),
-            Stack::zeros(layers, talkers, 1),
-        );
-        for (n, row) in curvatures.chunks_exact(talkers + 1).enumerate() {
-            let (layer, i) = (n / talkers, n % talkers);
-            (0..talkers).for_each(|j| hessian[(layer, i, j)].re = row[j]);
-            slope[(layer, i, 0)].re = row[talkers];
-        }
-        Self {
-            cross,
-            hessian,
-            slope,
-        }
+        sub_bands.synthesise(&cells, &mut column);
+        cross.add_outer(&spectrum.weight, &column, &spectrum.mics);
     }
+    let (mut hessian, mut slope) = (
+        Stack::zeros(layers, talkers, talkers),
+        Stack::zeros(layers, talkers, 1),
+    );
+    for (n, row) in curvatures.chunks_exact(talkers + 1).enumerate() {
+        let (layer, i) = (n / talkers, n % talkers);
+        (0..talkers).for_each(|j| hessian[(layer, i, j)].re = row[j]);
+        slope[(layer, i, 0)].re = row[talkers];
+    }
+    [cross, hessian, slope]
 }
 
 /// Each bin takes the slopes of the nearest band. Bands are `hop` bins apart.

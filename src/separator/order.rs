@@ -6,7 +6,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::unmixing::Spectrum;
+use super::spectra::{Spectra, Spectrum};
 use super::voice::sub_bands;
 use crate::dsp::lanes::{Complex, LANES, TINY, load, splat, vectorised};
 use crate::dsp::stack::Stack;
@@ -31,8 +31,10 @@ pub struct Outputs<'a> {
 }
 
 /// `rows`, one for each output, put in the order of the columns of `steering` band by band.
-pub fn arrange(rows: &Stack, outputs: &Outputs, spectra: &[Spectrum], steering: &Stack) -> Stack {
-    let (together, chained) = togetherness(spectra, outputs);
+pub fn arrange(rows: &Stack, outputs: &Outputs, spectra: &Spectra, steering: &Stack) -> Stack {
+    let [products, means, reference_means, chained] =
+        spectra.sum(|spectra| share_moments(spectra, outputs));
+    let together = products.plus(-1.0, &means.product(&reference_means));
     let (bands, talkers, _) = together.shape();
     let fit = together
         .plus(DIRECTION_WEIGHT, &likeness(outputs, steering, bands))
@@ -114,9 +116,9 @@ fn likeness(outputs: &Outputs, steering: &Stack, bands: usize) -> Stack {
     })
 }
 
-/// For each band, the covariance of each output's (row) share of the power with each talker's (column) in
-/// all bands, the nearby ones most. Then the mean product of that share with each output's two bands up.
-fn togetherness(spectra: &[Spectrum], outputs: &Outputs) -> (Stack, Stack) {
+/// For each band, with `s` each output's share of the power there (rows) and `r` each talker's share in all
+/// bands, the nearby ones most (columns): `E[s r]`, `E[s]`, `E[r]`, and `E[s s]` with the outputs two bands up.
+fn share_moments(spectra: &[Spectrum], outputs: &Outputs) -> [Stack; 4] {
     let (layers, talkers, _) = outputs.filters.shape();
     let sub_bands = sub_bands(layers);
     let (mut column, mut cells) = (
@@ -179,8 +181,5 @@ fn togetherness(spectra: &[Spectrum], outputs: &Outputs) -> (Stack, Stack) {
     let reference_means = Stack::from_bins((bands, 1, talkers), |band, _, talker| {
         reference_means[talker][band / bands].into()
     });
-    (
-        products.plus(-1.0, &means.product(&reference_means)),
-        chained,
-    )
+    [products, means, reference_means, chained]
 }

@@ -52,6 +52,7 @@ impl Recording {
         listener
             .memory
             .set_capacity((STRETCH_STEPS + 2 * AHEAD_STEPS) * STEP);
+        listener.memory.is_shared = true;
         Ok(Self {
             tape: Tape::new(&listener.plan),
             listener,

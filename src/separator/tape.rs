@@ -100,22 +100,26 @@ impl Tape {
 
     fn unmix(&self, span: usize, solution: &Solution) -> Vec<Vec<f32>> {
         let window = 2 * LANES * solution.filters.layers;
-        let (mut analyser, mut adder) = (
-            Analyser::new(window),
-            OverlapAdder::new(window, solution.ids.len()),
-        );
-        let mut denoiser = Denoiser::new(&solution.filters, LEAK);
-        for start in (window / 4..span + window).step_by(window / 4) {
-            let end = self.plan.window + start;
-            let spectrum =
-                analyser.spectrum(solution.mics.iter().map(|&mic| &self.low[mic][..end]));
-            adder.add(denoiser.denoise(&spectrum, None), &[0.5; LANES], start);
-        }
-        adder
-            .signals
-            .iter()
-            .map(|signal| signal[window..window + span].to_vec())
-            .collect()
+        let half = |parity: usize| {
+            let (mut analyser, mut adder) = (
+                Analyser::new(window),
+                OverlapAdder::new(window, solution.ids.len()),
+            );
+            let mut denoiser = Denoiser::new(&solution.filters, LEAK);
+            for start in (window / 4 * parity..span + window).step_by(window / 2) {
+                let end = self.plan.window + start;
+                let spectrum =
+                    analyser.spectrum(solution.mics.iter().map(|&mic| &self.low[mic][..end]));
+                adder.add(denoiser.denoise(&spectrum, None), &[0.5; LANES], start);
+            }
+            adder.signals
+        };
+        // Either set of windows alone gives the voices, and their errors differ.
+        let (even, odd) = rayon::join(|| half(0), || half(1));
+        let mean = |(even, odd): (&Vec<f32>, &Vec<f32>)| {
+            (window..window + span).map(|n| even[n] + odd[n]).collect()
+        };
+        even.iter().zip(&odd).map(mean).collect()
     }
 
     /// The voices at the input's rate, with the band that the learner does not hear.

@@ -1,13 +1,12 @@
 //! Independent vector analysis of the remembered spectra: one unmixing matrix per bin.
 
-use std::sync::Arc;
-
 use super::denoise::Denoiser;
-use super::moments::Moments;
+use super::moments::gather;
 use super::order;
+use super::spectra::{Spectra, Spectrum};
 use super::voice::VoiceModel;
 use crate::dsp::fourier::{Fourier, Order};
-use crate::dsp::lanes::{LANES, Lanes, TINY};
+use crate::dsp::lanes::{LANES, TINY};
 use crate::dsp::stack::Stack;
 use crate::ica::rules;
 
@@ -25,22 +24,9 @@ const RESTART_LEAK: f32 = 0.2;
 /// The share of the lowest lane that lies below any voice's pitch: about 40 Hz.
 const SUBSONIC: f32 = 0.08;
 
-/// One spectrum of the remembered audio.
-pub struct Spectrum {
-    /// A column of mics.
-    pub mics: Arc<Stack>,
-    /// How much it counts in each lane's band.
-    pub weight: Lanes,
-    /// How many frames later than the one before it ends: half a window, or less for the newest.
-    pub advance: usize,
-    /// The row of the new talker who alone is speaking in it, if there is one.
-    pub owner: Option<usize>,
-}
-
 /// Remembered spectra, with what whitens them.
 pub struct Problem {
-    /// Their weights sum to one.
-    pub spectra: Vec<Spectrum>,
+    pub spectra: Spectra,
     /// `z = whitener x`
     whitener: Stack,
     /// `x = colourer z`
@@ -57,16 +43,15 @@ struct Whitened {
 
 impl Problem {
     /// There must be at least one spectrum.
-    pub fn new(mut spectra: Vec<Spectrum>) -> Self {
-        let total: [f32; LANES] =
-            std::array::from_fn(|lane| spectra.iter().map(|s| s.weight[lane]).sum());
-        let (layers, mics, _) = spectra[0].mics.shape();
-        let mut covariance = Stack::zeros(layers, mics, mics);
-        for spectrum in &mut spectra {
-            spectrum.weight =
-                std::array::from_fn(|lane| spectrum.weight[lane] / (total[lane] + TINY));
-            covariance.add_outer(&spectrum.weight, &spectrum.mics, &spectrum.mics);
-        }
+    pub fn new(spectra: Spectra) -> Self {
+        let (layers, mics, _) = spectra.list[0].mics.shape();
+        let [covariance] = spectra.sum(|spectra| {
+            let mut sum = Stack::zeros(layers, mics, mics);
+            spectra.iter().for_each(|spectrum| {
+                sum.add_outer(&spectrum.weight, &spectrum.mics, &spectrum.mics)
+            });
+            [sum]
+        });
         let colourer = covariance.cholesky(RIDGE);
         Self {
             spectra,
@@ -94,19 +79,16 @@ impl Problem {
     fn at_first_mic(&self, w: &Stack) -> Stack {
         let first_mic = self.colourer.top(1);
 
-        w.times(
-            &first_mic
-                .product(&w.adjoint())
-                .product(&overlap_inverse(w))
-                .transpose(),
-        )
+        let scales = first_mic.product(&w.adjoint()).product(&overlap_inverse(w));
+        w.times(&scales.transpose())
     }
 
     /// Filters on the mics that give each talker as the first mic hears them.
     pub fn filters(&self, w: &Stack) -> Stack {
         let scaled = self.at_first_mic(w);
         let (mut filters, powers) = (scaled.product(&self.whitener), scaled.row_dots(&scaled));
-        // Below any voice's pitch there is nothing to tell talkers apart by. What is there goes to whoever has the octave above.
+        // Below any voice's pitch there is nothing to tell talkers apart by.
+        // What is there goes to whoever has the octave above.
         let lowest = (w.layers as f32 * SUBSONIC) as usize;
         let above = |talker: usize| {
             (lowest..2 * lowest)
@@ -132,16 +114,10 @@ impl Problem {
     fn moments(&self, w: &Stack, model: VoiceModel) -> Whitened {
         let scaled = self.at_first_mic(&rules::normalise(w));
         let powers = scaled.row_dots(&scaled).at_least(TINY);
-        let Moments {
-            cross,
-            hessian,
-            slope,
-        } = Moments::gather(
-            &self.spectra,
-            &scaled.product(&self.whitener),
-            &powers,
-            model,
-        );
+        let filters = scaled.product(&self.whitener);
+        let [cross, hessian, slope] = self
+            .spectra
+            .sum(|spectra| gather(spectra, &filters, &powers, model));
         let w = rules::normalise(&scaled);
         let moment = cross
             .product(&self.whitener.adjoint())
@@ -172,15 +148,21 @@ impl Problem {
 
     /// Denoising source separation: the rows that best predict the denoised outputs of `w`.
     pub fn re_estimate(&self, w: &Stack) -> Stack {
-        let mut denoiser = Denoiser::new(&self.filters(w), RESTART_LEAK);
-        let mut cross = Stack::zeros(w.layers, w.height, w.width);
-        for spectrum in &self.spectra {
-            cross.add_outer(
-                &spectrum.weight,
-                denoiser.denoise(&spectrum.mics, spectrum.owner),
-                &spectrum.mics,
-            );
-        }
+        let filters = self.filters(w);
+        let [cross] = self.spectra.sum(|spectra| {
+            let (mut denoiser, mut sum) =
+                (Denoiser::new(&filters, RESTART_LEAK), w.affine(0.0, 0.0));
+            for Spectrum {
+                mics,
+                weight,
+                owner,
+                ..
+            } in spectra
+            {
+                sum.add_outer(weight, denoiser.denoise(mics, *owner), mics);
+            }
+            [sum]
+        });
         rules::normalise(&cross.product(&self.whitener.adjoint())).plus(1e-3, w)
     }
 

@@ -1,0 +1,50 @@
+//! The weighted spectra that one update learns from.
+
+use std::sync::Arc;
+
+use crate::dsp::lanes::{Lanes, TINY};
+use crate::dsp::stack::Stack;
+
+/// One spectrum of the remembered audio.
+pub struct Spectrum {
+    /// A column of mics.
+    pub mics: Arc<Stack>,
+    /// How much it counts in each lane's band.
+    pub weight: Lanes,
+    /// How many frames later than the one before it ends: half a window, or less for the newest.
+    pub advance: usize,
+    /// The row of the new talker who alone is speaking in it, if there is one.
+    pub owner: Option<usize>,
+}
+
+/// The remembered spectra. Their weights sum to one.
+pub struct Spectra {
+    pub list: Vec<Spectrum>,
+    /// Whether to work on two cores, as for recordings. A live learner keeps to its own thread.
+    is_shared: bool,
+}
+
+impl Spectra {
+    pub fn new(mut list: Vec<Spectrum>, is_shared: bool) -> Self {
+        let total: Lanes =
+            std::array::from_fn(|lane| list.iter().map(|spectrum| spectrum.weight[lane]).sum());
+        for spectrum in &mut list {
+            spectrum.weight =
+                std::array::from_fn(|lane| spectrum.weight[lane] / (total[lane] + TINY));
+        }
+        Self { list, is_shared }
+    }
+
+    /// Adds up what `part` makes of them. Shared work is always in halves, so the number of cores changes nothing.
+    pub fn sum<const N: usize>(
+        &self,
+        part: impl Fn(&[Spectrum]) -> [Stack; N] + Sync,
+    ) -> [Stack; N] {
+        if !self.is_shared {
+            return part(&self.list);
+        }
+        let (first, second) = self.list.split_at(self.list.len() / 2);
+        let (first, second) = rayon::join(|| part(first), || part(second));
+        std::array::from_fn(|n| first[n].plus(1.0, &second[n]))
+    }
+}
