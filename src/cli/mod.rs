@@ -11,6 +11,7 @@ mod man;
 mod run;
 mod separate;
 mod separation;
+mod stage;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -1,14 +1,15 @@
-//! Writes the sources and the report. They appear complete or not at all.
+//! Writes the sources and the report.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-
-use tempfile::{TempDir, TempPath};
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::PathBuf;
 
 use super::input::is_table;
 use super::{Args, extension};
+use crate::cli::stage::{BLOCK_FRAMES, Overwrite, Stage, existing_folder};
 use crate::cli::{Failure, note, say};
-use crate::files::{WriteError, Writer, table};
+use crate::files::{WriteError, table};
 use crate::ica::{DMatrix, Sources};
 
 /// The highest sample in audio output: 1 dB under full scale.
@@ -55,7 +56,7 @@ impl<'a> Output<'a> {
         }
         let output = Self { args, form };
         for target in output.targets(1) {
-            output.check(&target)?;
+            output.overwrite().check(&target)?;
             tempfile::tempfile_in(existing_folder(&target)).map_err(WriteError::at(&target))?;
         }
         Ok(output)
@@ -71,37 +72,26 @@ impl<'a> Output<'a> {
 
     pub fn write(&self, sources: &Sources, rate_hz: u32, report: &str) -> Result<(), Failure> {
         let (samples, gain) = (&sources.samples, self.gain(sources));
-        let mut staged = Vec::new();
-        for (n, target) in self.targets(samples.nrows()).into_iter().enumerate() {
-            self.check(&target)?;
-            let folder = TempDir::with_prefix_in(".unbabble-", existing_folder(&target))
-                .map_err(WriteError::at(&target))?;
-            let path = folder.path().join("partial");
-            match self.form {
-                _ if Some(&target) == self.args.report.as_ref() => {
-                    fs::write(&path, format!("{report}\n"))
-                }
-                Form::Wav => write_audio(&path, samples, 0..samples.nrows(), gain, rate_hz)
-                    .map_err(|error| error.cause),
-                Form::Wavs => write_audio(&path, samples, n..n + 1, gain, rate_hz)
-                    .map_err(|error| error.cause),
-                Form::Csv(_) => write_table(&path, sources),
-            }
-            .map_err(WriteError::at(&target))?;
-            staged.push((folder, path, target));
-        }
-        for (_folder, path, target) in staged {
-            let place = || {
-                fs::create_dir_all(target.parent().unwrap_or(&target))?;
-                let file = TempPath::try_from_path(path)?;
-                Ok(if self.args.force {
-                    file.persist(&target)
-                } else {
-                    file.persist_noclobber(&target)
-                }?)
+        let mut stage = Stage::new(self.overwrite())?;
+        for (n, target) in self.targets(samples.nrows()).iter().enumerate() {
+            let mut audio = |rows: Range<usize>| {
+                stage.audio(
+                    target,
+                    rows.len(),
+                    rate_hz,
+                    blocks(samples, rows, gain).map(Ok),
+                )
             };
-            place().map_err(WriteError::at(&target))?;
+            match self.form {
+                _ if Some(target) == self.args.report.as_ref() => {
+                    stage.file(target, |file| writeln!(file, "{report}"))
+                }
+                Form::Wav => audio(0..samples.nrows()),
+                Form::Wavs => audio(n..n + 1),
+                Form::Csv(_) => stage.file(target, |file| write_table(file, sources)),
+            }?;
         }
+        stage.commit()?;
         let stale = self.numbered(samples.nrows());
         if matches!(self.form, Form::Wavs) && stale.exists() {
             note(format_args!(
@@ -129,46 +119,29 @@ impl<'a> Output<'a> {
         targets
     }
 
-    fn check(&self, path: &Path) -> Result<(), Failure> {
-        let why = match path.symlink_metadata() {
-            Err(_) => return Ok(()),
-            Ok(found) if !found.is_file() => "is a folder, link or device: choose another name",
-            Ok(_) if same_file::is_same_file(path, &self.args.input).unwrap_or(false) => {
-                "is the input: choose another name"
-            }
-            Ok(_) if self.args.force => return Ok(()),
-            Ok(_) => "exists: choose another name, or replace it with --force",
-        };
-        Err(Failure::output(format!("{} {why}", path.display())))
+    fn overwrite(&self) -> Overwrite<'a> {
+        Overwrite {
+            input: &self.args.input,
+            force: self.args.force,
+        }
     }
 }
 
-/// The nearest thing above `file` that exists.
-fn existing_folder(file: &Path) -> &Path {
-    file.ancestors()
-        .skip(1)
-        .find(|folder| folder.exists())
-        .unwrap_or(Path::new("."))
+/// Some rows as channels, a block at a time.
+fn blocks(samples: &DMatrix<f32>, rows: Range<usize>, gain: f32) -> impl Iterator<Item = Vec<f32>> {
+    let channels = samples.nrows();
+    samples
+        .as_slice()
+        .chunks(channels * BLOCK_FRAMES)
+        .map(move |block| {
+            let chosen = block
+                .chunks(channels)
+                .flat_map(|frame| &frame[rows.clone()]);
+            chosen.map(|sample| sample * gain).collect()
+        })
 }
 
-fn write_audio(
-    path: &Path,
-    samples: &DMatrix<f32>,
-    rows: std::ops::Range<usize>,
-    gain: f32,
-    rate_hz: u32,
-) -> Result<(), WriteError> {
-    let mut writer = Writer::create(path, rows.len(), rate_hz)?;
-    for block in samples.as_slice().chunks(samples.nrows() << 10) {
-        let chosen = block
-            .chunks(samples.nrows())
-            .flat_map(|frame| &frame[rows.clone()]);
-        writer.write(&chosen.map(|sample| sample * gain).collect::<Vec<_>>())?;
-    }
-    writer.finish()
-}
-
-fn write_table(path: &Path, sources: &Sources) -> std::io::Result<()> {
+fn write_table(file: &File, sources: &Sources) -> io::Result<()> {
     let Sources { samples, labels } = sources;
     let mut header: Vec<_> = (0..samples.nrows())
         .map(|source| format!("source_{source}"))
@@ -181,15 +154,13 @@ fn write_table(path: &Path, sources: &Sources) -> std::io::Result<()> {
             .chain(labels.get(n).map(|&label| label.into()))
             .collect()
     };
-    let file = File::create_new(path)?;
     table::write(
-        &file,
+        file,
         &header,
         samples
             .as_slice()
             .chunks(samples.nrows())
             .enumerate()
             .map(row),
-    )?;
-    file.sync_data()
+    )
 }
