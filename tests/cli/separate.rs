@@ -104,6 +104,26 @@ fn live_output_is_the_separators_without_its_delay() {
 }
 
 #[test]
+fn each_talker_comes_out_in_place_and_at_their_level() {
+    let (folder, take) = (Folder::new(), conversation(4, 12));
+    folder.write("in.wav", &take.mix, 4);
+    for flags in [
+        "",
+        "--talkers 2",
+        "--live --talkers 2",
+        "--live --talkers 2 --delay 0.5",
+    ] {
+        folder.succeeds(&format!("separate in.wav -o out.wav -f {flags}"));
+        let (output, channels) = folder.read("out.wav");
+        assert_eq!((output.len(), channels), (2 * 12 * RATE, 2), "{flags}");
+        // An output that was one frame out of place would fail this.
+        for score in take.score(&output, channels, 7 * RATE..12 * RATE) {
+            assert!(score.gain_db > 10.0, "{flags}: {score:?}");
+        }
+    }
+}
+
+#[test]
 fn a_mic_that_is_left_out_is_named_by_its_channel() {
     let (folder, mut take) = (Folder::new(), conversation(5, 4));
     take.mix
@@ -112,11 +132,15 @@ fn a_mic_that_is_left_out_is_named_by_its_channel() {
         .step_by(5)
         .for_each(|x| *x = 0.0);
     folder.write("in.wav", &take.mix, 5);
-    let said = folder
-        .succeeds("separate in.wav -o out.wav -f --mics 1,2,3,4 --live")
-        .stderr;
-    assert!(said.contains("channel 3 gives digital silence"), "{said}");
-    assert_eq!(said.matches("left out").count(), 1, "{said}");
+    for mode in ["", "--live"] {
+        let said = folder
+            .succeeds(&format!(
+                "separate in.wav -o out.wav -f --mics 1,2,3,4 {mode}"
+            ))
+            .stderr;
+        assert!(said.contains("channel 3 gives digital silence"), "{said}");
+        assert_eq!(said.matches("left out").count(), 1, "{said}");
+    }
 }
 
 #[test]
@@ -133,11 +157,13 @@ fn copies_and_silence_give_finite_output_and_the_cause() {
         ("copies.wav", "copies of one"),
         ("silence.wav", "every microphone gives digital silence"),
     ] {
-        let said = folder
-            .succeeds(&format!("separate {input} -o out.wav -f --live"))
-            .stderr;
-        assert!(said.contains(cause), "{input} --live: {said}");
-        let (output, channels) = folder.read("out.wav");
-        assert!(output.len() == 4 * RATE * channels && output.iter().all(|x| x.is_finite()));
+        for mode in ["", "--live"] {
+            let said = folder
+                .succeeds(&format!("separate {input} -o out.wav -f {mode}"))
+                .stderr;
+            assert!(said.contains(cause), "{input} {mode}: {said}");
+            let (output, channels) = folder.read("out.wav");
+            assert!(output.len() == 4 * RATE * channels && output.iter().all(|x| x.is_finite()));
+        }
     }
 }
