@@ -12,6 +12,7 @@ pub mod demo;
 pub mod dsp;
 pub mod files;
 pub mod ica;
+pub mod latency;
 pub mod live;
 pub mod room;
 pub mod separator;

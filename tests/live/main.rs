@@ -7,6 +7,7 @@ mod daemon;
 mod devices;
 mod feedback;
 mod harness;
+mod latency;
 mod outputs;
 mod pipeline;
 mod recipes;
