@@ -27,6 +27,7 @@
 //! ```
 
 mod causal;
+mod crowded;
 mod denoise;
 mod effort;
 mod filters;
@@ -55,10 +56,11 @@ mod tracker;
 mod unmixing;
 mod voice;
 
+pub use crowded::Crowded;
 pub use filters::Filters;
 pub use learner::Learner;
 pub use offline::{Offline, Stretch};
 pub use renderer::Renderer;
 pub use report::{Mic, MicState, Report, Talker};
 pub use scheduled::Separator;
-pub use settings::{Effort, Error, MAX_DELAY_SECONDS, MICS, RATES_HZ, Settings};
+pub use settings::{Effort, Error, MAX_DELAY_SECONDS, MAX_TALKERS, MICS, RATES_HZ, Settings};

@@ -1,7 +1,7 @@
 //! Separates recordings.
 
 use super::recording::Recording;
-use super::{Error, Report, Settings};
+use super::{Crowded, Error, Report, Settings};
 
 /// A stretch of a separated recording. Stretches follow one another without gaps, aligned with the input.
 pub struct Stretch {
@@ -14,21 +14,38 @@ pub struct Stretch {
 }
 
 /// Separates a recording as well as it can from the first sample, in bounded memory.
-pub struct Offline(Recording);
+pub struct Offline(Method);
+
+enum Method {
+    Filters(Box<Recording>),
+    Crowded(Box<Crowded>),
+}
 
 impl Offline {
     /// A separator that knows nobody. `slots` and `delay_seconds` do not apply.
+    ///
+    /// More `talkers` than mics are handed to [`Crowded`].
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        Recording::new(settings).map(Self)
+        Ok(Self(if settings.talkers > Some(settings.mics) {
+            Method::Crowded(Crowded::new(settings)?.into())
+        } else {
+            Method::Filters(Recording::new(settings)?.into())
+        }))
     }
 
     /// Takes the next frames, and gives the stretches that are finished: most often none.
     pub fn push(&mut self, mics: &[f32]) -> Result<Vec<Stretch>, Error> {
-        self.0.push(mics)
+        match &mut self.0 {
+            Method::Filters(method) => method.push(mics),
+            Method::Crowded(method) => method.push(mics),
+        }
     }
 
     /// Gives the rest.
     pub fn finish(self) -> Vec<Stretch> {
-        self.0.finish()
+        match self.0 {
+            Method::Filters(method) => method.finish(),
+            Method::Crowded(method) => method.finish(),
+        }
     }
 }

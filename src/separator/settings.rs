@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub const MICS: RangeInclusive<usize> = 2..=16;
 /// The sample rates that can be separated.
 pub const RATES_HZ: RangeInclusive<u32> = 8_000..=96_000;
+/// The most talkers that a recording can have when they outnumber its microphones.
+pub const MAX_TALKERS: usize = 8;
 /// The longest that audio can be held back.
 pub const MAX_DELAY_SECONDS: f32 = 10.0;
 /// A stream has at most this many slots unless it asks for more.
@@ -58,9 +60,19 @@ pub enum Error {
     #[error("the sample rate must be 8000 to 96000 Hz, not {0}: resample the audio first")]
     Rate(u32),
     /// No talkers or slots, or more than there are microphones.
-    #[error("{mics} microphones can separate 1 to {mics} talkers live, not {talkers}")]
+    #[error("{mics} microphones can separate 1 to {mics} talkers live, not {talkers}{}", crowd_advice(*talkers, *mics))]
     Talkers {
         /// Talkers or slots asked for.
+        talkers: usize,
+        /// Microphones at hand.
+        mics: usize,
+    },
+    /// A number of talkers that is not more than the microphones and at most [`MAX_TALKERS`].
+    #[error(
+        "talkers who outnumber the {mics} microphones can be separated up to a total of {MAX_TALKERS}, not {talkers}"
+    )]
+    Crowd {
+        /// Talkers asked for.
         talkers: usize,
         /// Microphones at hand.
         mics: usize,
@@ -84,6 +96,17 @@ pub enum Error {
         /// Samples given.
         actual: usize,
     },
+}
+
+/// Where to turn with more talkers than microphones.
+fn crowd_advice(talkers: usize, mics: usize) -> String {
+    if !(mics + 1..=MAX_TALKERS).contains(&talkers) {
+        return String::new();
+    }
+    format!(
+        ": more talkers than microphones can only be separated from a whole recording, \
+         with `unbabble separate --talkers {talkers}` and no --live"
+    )
 }
 
 impl Settings {

@@ -1,0 +1,180 @@
+//! Puts the talkers in one order across the bins.
+//!
+//! A talker's share rises and falls at the same times in every bin, and most alike in bins that are near
+//! one another (Sawada et al. 2011).
+
+use std::ops::Range;
+
+use super::grid::Grid;
+use crate::dsp::lanes::{LANES, add_scaled, dot};
+
+/// How much less a band counts for each that lies between.
+const CHAIN_KEEP: f32 = 0.5;
+
+/// Each talker's share over time, less its mean.
+type Courses = Vec<Vec<f32>>;
+
+/// The row for each column that gives the highest total of `score(row, column)`.
+pub fn best_matching(size: usize, score: impl Fn(usize, usize) -> f32) -> Vec<usize> {
+    let scores: Vec<f32> = (0..size * size)
+        .map(|n| score(n / size, n % size))
+        .collect();
+    // For each set of rows: their best total over as many first columns, and the row of the last of those.
+    let mut best = vec![(0.0, 0); 1 << size];
+    for set in 1..best.len() {
+        let column = set.count_ones() as usize - 1;
+        let rows = (0..size).filter(|row| set >> row & 1 == 1);
+        let totals = rows.map(|row| (best[set ^ 1 << row].0 + scores[row * size + column], row));
+        best[set] = totals
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .unwrap_or_default();
+    }
+    let (mut rows, mut set) = (vec![0; size], best.len() - 1);
+    for row in rows.iter_mut().rev() {
+        *row = best[set].1;
+        set ^= 1 << *row;
+    }
+    rows
+}
+
+/// Reorders the talkers in each bin.
+pub fn align(shares: &mut Grid) {
+    let (layers, talkers) = (shares.layers, shares.talkers);
+    let mut bins = Bins {
+        courses: (0..layers * LANES)
+            .map(|bin| courses(shares, bin))
+            .collect(),
+        orders: vec![(0..talkers).collect(); layers * LANES],
+    };
+    bins.join(0..layers * LANES);
+    bins.chain_bands(layers);
+    for _ in 0..2 {
+        bins.follow_nearby_bands(layers);
+    }
+    for (bin, order) in bins
+        .orders
+        .iter()
+        .enumerate()
+        .filter(|(_, order)| !order.is_sorted())
+    {
+        let (mut old, lane) = (vec![0.0; talkers], bin / layers);
+        for cells in shares.layer_mut(bin % layers).chunks_exact_mut(talkers) {
+            old.iter_mut()
+                .zip(&*cells)
+                .for_each(|(old, cell)| *old = cell.0[lane]);
+            cells
+                .iter_mut()
+                .zip(order)
+                .for_each(|(cell, &from)| cell.0[lane] = old[from]);
+        }
+    }
+}
+
+/// One bin's courses, each of unit length.
+fn courses(shares: &Grid, bin: usize) -> Courses {
+    let course = |talker: usize| {
+        let cells = shares.layer(bin % shares.layers)[talker..]
+            .iter()
+            .step_by(shares.talkers);
+        let mut course: Vec<f32> = cells.map(|cell| cell.0[bin / shares.layers]).collect();
+        let mean = course.iter().sum::<f32>() / shares.times as f32;
+        course.iter_mut().for_each(|share| *share -= mean);
+        course.resize(shares.times.next_multiple_of(LANES), 0.0);
+        let gain = (dot(&course, &course) + 1e-6).sqrt().recip();
+        course.iter_mut().for_each(|share| *share *= gain);
+        course
+    };
+    (0..shares.talkers).map(course).collect()
+}
+
+fn order_like(courses: &Courses, model: &Courses) -> Vec<usize> {
+    best_matching(model.len(), |row, column| {
+        dot(&courses[row], &model[column])
+    })
+}
+
+fn add(sum: &mut Courses, gain: f32, courses: &Courses, order: &[usize]) {
+    for (sum, &from) in sum.iter_mut().zip(order) {
+        add_scaled(sum, gain, &courses[from]);
+    }
+}
+
+struct Bins {
+    courses: Vec<Courses>,
+    orders: Vec<Vec<usize>>,
+}
+
+impl Bins {
+    /// Orders each half of a range by itself, then the halves alike. Gives the sum of the courses.
+    fn join(&mut self, bins: Range<usize>) -> Courses {
+        if bins.len() == 1 {
+            return self.courses[bins.start].clone();
+        }
+        let middle = bins.start + bins.len() / 2;
+        let (mut sum, upper) = (self.join(bins.start..middle), self.join(middle..bins.end));
+        let swap = order_like(&upper, &sum);
+        self.swap(middle..bins.end, &swap);
+        add(&mut sum, 1.0, &upper, &swap);
+        bins.for_each(|bin| self.reorder(bin, &mut sum));
+        sum
+    }
+
+    /// Orders each band as a whole like those just below it.
+    ///
+    /// Distant bands can mislead: a talker's hisses fall between their vowels.
+    fn chain_bands(&mut self, band_bins: usize) {
+        let mut below = self.zero();
+        for (band, sum) in self.band_sums(band_bins).iter().enumerate() {
+            let swap = order_like(sum, &below);
+            self.swap(band * band_bins..(band + 1) * band_bins, &swap);
+            add(&mut below, 1.0, sum, &swap);
+            below
+                .iter_mut()
+                .flatten()
+                .for_each(|share| *share *= CHAIN_KEEP);
+        }
+    }
+
+    /// Orders each bin like the sum of all, in which nearer bands count for more.
+    fn follow_nearby_bands(&mut self, band_bins: usize) {
+        let (zero, bands) = (self.zero(), self.band_sums(band_bins));
+        let same: Vec<usize> = (0..zero.len()).collect();
+        for band in 0..LANES {
+            let mut sum = zero.clone();
+            for (other, courses) in bands.iter().enumerate() {
+                add(
+                    &mut sum,
+                    CHAIN_KEEP.powi(band.abs_diff(other) as i32),
+                    courses,
+                    &same,
+                );
+            }
+            (band * band_bins..(band + 1) * band_bins).for_each(|bin| self.reorder(bin, &mut sum));
+        }
+    }
+
+    fn zero(&self) -> Courses {
+        vec![vec![0.0; self.courses[0][0].len()]; self.orders[0].len()]
+    }
+
+    fn band_sums(&self, band_bins: usize) -> Vec<Courses> {
+        let mut bands = vec![self.zero(); LANES];
+        for (bin, (courses, order)) in self.courses.iter().zip(&self.orders).enumerate() {
+            add(&mut bands[bin / band_bins], 1.0, courses, order);
+        }
+        bands
+    }
+
+    fn swap(&mut self, bins: Range<usize>, swap: &[usize]) {
+        for order in &mut self.orders[bins] {
+            *order = swap.iter().map(|&from| order[from]).collect();
+        }
+    }
+
+    /// Orders a bin like the rest of a sum that it is part of.
+    fn reorder(&mut self, bin: usize, sum: &mut Courses) {
+        add(sum, -1.0, &self.courses[bin], &self.orders[bin]);
+        self.orders[bin] = order_like(&self.courses[bin], sum);
+        add(sum, 1.0, &self.courses[bin], &self.orders[bin]);
+    }
+}

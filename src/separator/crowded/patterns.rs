@@ -1,0 +1,78 @@
+//! A voice as a few spectra that come back again and again: non-negative factorisation of its magnitudes.
+
+use fearless_simd::prelude::*;
+
+use super::grid::{Cell, Grid};
+use crate::dsp::lanes::{splat, vectorised};
+
+/// Spectra for each voice. Twice as many gain 0.1 dB.
+const PATTERNS: usize = 16;
+/// Keeps factors from sticking at zero, and their products out of the slow denormal range.
+const LEAST: f32 = 1e-8;
+
+pub struct Patterns {
+    talker: usize,
+    /// For each layer.
+    spectra: Vec<[Cell; PATTERNS]>,
+    /// For each time.
+    gains: Vec<[f32; PATTERNS]>,
+}
+
+impl Patterns {
+    pub fn new(powers: &Grid, talker: usize) -> Self {
+        let mut random = fastrand::Rng::with_seed(talker as u64);
+        let mut draw = |_| 0.5 + random.f32();
+        let mut cell = |_| Cell(std::array::from_fn(&mut draw));
+        Self {
+            talker,
+            spectra: (0..powers.layers)
+                .map(|_| std::array::from_fn(&mut cell))
+                .collect(),
+            gains: (0..powers.times)
+                .map(|_| std::array::from_fn(&mut draw))
+                .collect(),
+        }
+    }
+
+    /// A multiplicative step on the Kullback-Leibler divergence (Lee and Seung 2001).
+    ///
+    /// Sets the talker's `variances` to their `powers`, moved a quarter of the way in decibels to the patterns.
+    pub fn follow(&mut self, powers: &Grid, variances: &mut Grid) {
+        vectorised!(simd => {
+            let zeros = [Cell::default(); PATTERNS];
+            let mut gain_pulls = vec![zeros; powers.times];
+            let (mut new_sums, mut gain_sums) = (zeros, [0.0; PATTERNS]);
+            for gains in &self.gains {
+                gain_sums.iter_mut().zip(gains).for_each(|(sum, gain)| *sum += gain);
+            }
+            for (layer, spectra) in self.spectra.iter_mut().enumerate() {
+                let mut pulls = [splat(simd, 0.0); PATTERNS];
+                for (time, (gains, gain_pulls)) in self.gains.iter().zip(&mut gain_pulls).enumerate() {
+                    let mut halves = [splat(simd, LEAST); 2];
+                    for k in 0..PATTERNS {
+                        halves[k % 2] = spectra[k].get(simd).mul_add(splat(simd, gains[k]), halves[k % 2]);
+                    }
+                    let power = powers.at(layer, time)[self.talker].get(simd);
+                    let ratio = power.sqrt() / (halves[0] + halves[1]);
+                    variances.at_mut(layer, time)[self.talker].set(power / ratio.sqrt());
+                    for k in 0..PATTERNS {
+                        pulls[k] = ratio.mul_add(splat(simd, gains[k]), pulls[k]);
+                        gain_pulls[k].set(ratio.mul_add(spectra[k].get(simd), gain_pulls[k].get(simd)));
+                    }
+                }
+                for k in 0..PATTERNS {
+                    let old = spectra[k].get(simd);
+                    spectra[k].set((old * pulls[k] * (1.0 / gain_sums[k])).max(LEAST));
+                    new_sums[k].add(spectra[k].get(simd));
+                }
+            }
+            // Both factors move at once, so the gains are scaled to the new spectra.
+            for (k, sum) in new_sums.iter().enumerate() {
+                let scale = 1.0 / sum.get(simd).reduce_sum();
+                for (gains, pulls) in self.gains.iter_mut().zip(&gain_pulls) {
+                    gains[k] = (gains[k] * pulls[k].get(simd).reduce_sum() * scale).max(LEAST);
+                }
+            }
+        })
+    }
+}
