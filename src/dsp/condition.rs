@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 /// Low enough that the phase at 100 Hz is wrong by only -40 dB.
 const CORNER_HZ: f64 = 1.0;
-/// Far above any scaling of real audio, and low enough that sums of squares stay finite.
+/// 120 dB over full scale, and low enough that sums of squares stay finite.
 const LARGEST_SAMPLE: f32 = 1e6;
 /// Smaller results become zero, so that fading to silence never reaches the slow denormal range.
 const SMALLEST_SAMPLE: f64 = 1e-12;

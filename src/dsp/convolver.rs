@@ -153,18 +153,21 @@ impl Convolver {
         } = self.layout;
         let long = self.stages[1].length;
         out.fill(0.0);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for (frame, now) in out.chunks_exact_mut(outputs).zip(self.position..) {
                 for (row, heads) in kernel.heads.chunks_exact(inputs * head).enumerate() {
                     let mut sums = [splat(simd, 0.0); 2];
                     for (taps, recent) in heads.chunks_exact(head).zip(&self.recent) {
-                        let recent = recent[long + now + 1 - head..][..head].chunks_exact(2 * LANES);
+                        let recent =
+                            recent[long + now + 1 - head..][..head].chunks_exact(2 * LANES);
                         for (taps, past) in taps.chunks_exact(2 * LANES).zip(recent) {
                             sums[0] = load(simd, taps).mul_add(load(simd, past), sums[0]);
-                            sums[1] = load(simd, &taps[LANES..]).mul_add(load(simd, &past[LANES..]), sums[1]);
+                            sums[1] = load(simd, &taps[LANES..])
+                                .mul_add(load(simd, &past[LANES..]), sums[1]);
                         }
                     }
-                    let tail = tails.0[0][row * head + (now & (head - 1))] + tails.0[1][row * long + now];
+                    let tail =
+                        tails.0[0][row * head + (now & (head - 1))] + tails.0[1][row * long + now];
                     frame[kernel.outputs[row]] = (sums[0] + sums[1]).reduce_sum() + tail;
                 }
             }

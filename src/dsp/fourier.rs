@@ -92,7 +92,7 @@ impl Fourier {
     /// Puts the spectrum of `signal` into entry (i, j). A signal of half the size is padded with zeros.
     pub fn forward(&mut self, signal: &[f32], spectra: &mut Stack, i: usize, j: usize) {
         let (bins, layers) = (self.buffer.len(), self.layers());
-        vectorised!(simd => {
+        vectorised!(|simd| {
             let buffer: &mut [f32] = bytemuck::cast_slice_mut(&mut self.buffer);
             for (n, twiddle) in self.plan.twiddles.iter().enumerate() {
                 let mut folded = Complex::real(load(simd, &signal[n * LANES..]));
@@ -105,7 +105,7 @@ impl Fourier {
         self.plan
             .forward
             .process_with_scratch(&mut self.buffer, &mut self.scratch);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             let buffer: &[f32] = bytemuck::cast_slice(&self.buffer);
             if self.order == Order::Any {
                 for layer in 0..layers {
@@ -128,7 +128,7 @@ impl Fourier {
     /// Puts the signal of entry (i, j) into `signal`, or only its first half if that is all that fits.
     pub fn inverse(&mut self, spectra: &Stack, i: usize, j: usize, signal: &mut [f32]) {
         let (bins, layers) = (self.buffer.len(), self.layers());
-        vectorised!(simd => {
+        vectorised!(|simd| {
             let buffer: &mut [f32] = bytemuck::cast_slice_mut(&mut self.buffer);
             if self.order == Order::Any {
                 for layer in 0..layers {
@@ -149,7 +149,7 @@ impl Fourier {
         self.plan
             .inverse
             .process_with_scratch(&mut self.buffer, &mut self.scratch);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             let buffer: &[f32] = bytemuck::cast_slice(&self.buffer);
             for (n, twiddle) in self.plan.twiddles.iter().enumerate() {
                 let folded = read(simd, buffer, n) * twiddle.get(simd).conj() * (1.0 / bins as f32);

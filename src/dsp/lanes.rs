@@ -49,7 +49,7 @@ pub fn simd_name() -> &'static str {
 ///
 /// Whatever the block calls must be `#[inline(always)]` to get the same instructions.
 macro_rules! vectorised {
-    ($simd:pat => $body:expr) => {
+    (|$simd:pat_param| $body:expr) => {
         fearless_simd::dispatch!(*$crate::dsp::lanes::LEVEL, $simd => $body)
     };
 }
@@ -206,7 +206,7 @@ impl<S: Simd> Mul<f32> for Complex<S> {
 
 /// The inner product of two slices whose length is a multiple of [`LANES`].
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    vectorised!(simd => {
+    vectorised!(|simd| {
         let mut sum = splat(simd, 0.0);
         for (a, b) in a.chunks_exact(LANES).zip(b.chunks_exact(LANES)) {
             sum = load(simd, a).mul_add(load(simd, b), sum);
@@ -217,7 +217,7 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
 
 /// `sum += gain * addend`
 pub fn add_scaled(sum: &mut [f32], gain: f32, addend: &[f32]) {
-    vectorised!(_ => {
+    vectorised!(|_| {
         for (sum, addend) in sum.iter_mut().zip(addend) {
             *sum += gain * addend;
         }

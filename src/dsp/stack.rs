@@ -25,7 +25,7 @@ macro_rules! tabulate {
     ($shape:expr, |$simd:ident, $layer:ident, $i:ident, $j:ident| $entry:expr) => {{
         let (layers, height, width): (usize, usize, usize) = $shape;
         let mut packs = Vec::with_capacity(layers * height * width);
-        vectorised!($simd => {
+        vectorised!(|$simd| {
             for $layer in 0..layers {
                 for $i in 0..height {
                     for $j in 0..width {
@@ -36,7 +36,12 @@ macro_rules! tabulate {
                 }
             }
         });
-        Stack { layers, height, width, packs }
+        Stack {
+            layers,
+            height,
+            width,
+            packs,
+        }
     }};
 }
 
@@ -254,7 +259,7 @@ impl Stack {
 
     /// The real parts of one entry, summed over each lane.
     pub fn lane_sums(&self, i: usize, j: usize) -> Lanes {
-        vectorised!(simd => {
+        vectorised!(|simd| {
             let mut sum = splat(simd, 0.0);
             for layer in 0..self.layers {
                 sum += load(simd, &self[(layer, i, j)].re);
@@ -294,7 +299,7 @@ impl Stack {
             }
         }
         let (inner, width) = (left.width, right.width);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for layer in 0..self.layers {
                 let (out, a, b) = (self.layer_mut(layer), left.layer(layer), right.layer(layer));
                 for first in (0..left.height).step_by(4) {
@@ -313,10 +318,14 @@ impl Stack {
     /// `self += weight * left * right'` for two columns, with a weight for each lane.
     pub fn add_outer(&mut self, weight: &Lanes, left: &Self, right: &Self) {
         let width = self.width;
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for layer in 0..self.layers {
                 let right = right.layer(layer);
-                for (row, a) in self.layer_mut(layer).chunks_exact_mut(width).zip(left.layer(layer)) {
+                for (row, a) in self
+                    .layer_mut(layer)
+                    .chunks_exact_mut(width)
+                    .zip(left.layer(layer))
+                {
                     let a = a.get(simd) * load(simd, weight);
                     for (sum, b) in row.iter_mut().zip(right) {
                         sum.set(sum.get(simd).plus_product(a, b.get(simd).conj()));
@@ -333,7 +342,7 @@ impl Stack {
     pub fn cholesky(&self, ridge: f32) -> Self {
         let size = self.height;
         let mut result = Self::zeros(self.layers, size, size);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for layer in 0..self.layers {
                 let (matrix, factor) = (self.layer(layer), result.layer_mut(layer));
                 let mut floor = splat(simd, TINY);
@@ -344,7 +353,9 @@ impl Stack {
                     for j in 0..=i {
                         let mut rest = matrix[i * size + j].get(simd);
                         for k in 0..j {
-                            rest = rest - factor[i * size + k].get(simd) * factor[j * size + k].get(simd).conj();
+                            rest = rest
+                                - factor[i * size + k].get(simd)
+                                    * factor[j * size + k].get(simd).conj();
                         }
                         let entry = if j < i {
                             rest * load(simd, &factor[j * size + j].re).recip()
@@ -363,7 +374,7 @@ impl Stack {
     pub fn triangular_inverse(&self) -> Self {
         let size = self.height;
         let mut result = Self::zeros(self.layers, size, size);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for layer in 0..self.layers {
                 let (factor, inverse) = (self.layer(layer), result.layer_mut(layer));
                 for i in 0..size {
@@ -372,7 +383,10 @@ impl Stack {
                     for j in 0..i {
                         let mut sum = Complex::zero(simd);
                         for k in j..i {
-                            sum = sum.plus_product(factor[i * size + k].get(simd), inverse[k * size + j].get(simd));
+                            sum = sum.plus_product(
+                                factor[i * size + k].get(simd),
+                                inverse[k * size + j].get(simd),
+                            );
                         }
                         inverse[i * size + j].set(sum * -pivot);
                     }

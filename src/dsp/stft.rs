@@ -36,8 +36,10 @@ impl Analyser {
     pub fn fill<'a>(&mut self, spectra: &mut Stack, channels: impl Iterator<Item = &'a [f32]>) {
         for (row, audio) in channels.enumerate() {
             let latest = &audio[audio.len() - self.window.len()..];
-            vectorised!(_ => {
-                for ((windowed, sample), weight) in self.windowed.iter_mut().zip(latest).zip(&self.window) {
+            vectorised!(|_| {
+                for ((windowed, sample), weight) in
+                    self.windowed.iter_mut().zip(latest).zip(&self.window)
+                {
                     *windowed = sample * weight;
                 }
             });
@@ -71,17 +73,23 @@ impl OverlapAdder {
     /// Adds the first rows of a column, with a gain for each lane, from frame `start` on.
     pub fn add(&mut self, column: &Stack, gain: &Lanes, start: usize) {
         for (row, signal) in self.signals.iter_mut().enumerate() {
-            vectorised!(simd => {
+            vectorised!(|simd| {
                 for layer in 0..column.layers {
-                    self.scaled[(layer, 0, 0)].set(column[(layer, row, 0)].get(simd) * load(simd, gain));
+                    self.scaled[(layer, 0, 0)]
+                        .set(column[(layer, row, 0)].get(simd) * load(simd, gain));
                 }
             });
             self.fourier.inverse(&self.scaled, 0, 0, &mut self.piece);
             signal.resize(signal.len().max(start + self.piece.len()), 0.0);
-            vectorised!(simd => {
-                let pieces = self.piece.chunks_exact(LANES).zip(self.window.chunks_exact(LANES));
+            vectorised!(|simd| {
+                let pieces = self
+                    .piece
+                    .chunks_exact(LANES)
+                    .zip(self.window.chunks_exact(LANES));
                 for (sum, (piece, window)) in signal[start..].chunks_exact_mut(LANES).zip(pieces) {
-                    load(simd, piece).mul_add(load(simd, window), load(simd, sum)).store_slice(sum);
+                    load(simd, piece)
+                        .mul_add(load(simd, window), load(simd, sum))
+                        .store_slice(sum);
                 }
             });
         }

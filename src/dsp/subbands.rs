@@ -37,10 +37,10 @@ pub struct SubBands {
 macro_rules! with_moments {
     ($moments:expr, $kernel:ident($($argument:expr),*)) => {
         match $moments {
-            4 => vectorised!(simd => $kernel::<_, 4>(simd, $($argument),*)),
-            8 => vectorised!(simd => $kernel::<_, 8>(simd, $($argument),*)),
-            16 => vectorised!(simd => $kernel::<_, 16>(simd, $($argument),*)),
-            _ => vectorised!(simd => $kernel::<_, MOST_MOMENTS>(simd, $($argument),*)),
+            4 => vectorised!(|simd| $kernel::<_, 4>(simd, $($argument),*)),
+            8 => vectorised!(|simd| $kernel::<_, 8>(simd, $($argument),*)),
+            16 => vectorised!(|simd| $kernel::<_, 16>(simd, $($argument),*)),
+            _ => vectorised!(|simd| $kernel::<_, MOST_MOMENTS>(simd, $($argument),*)),
         }
     };
 }

@@ -32,7 +32,7 @@ fn leading_share(white: &Signals, windows: usize) -> f32 {
     let (phases, evenness) = survey(white, windows);
     // Four standard errors of the mean sine of a random phase.
     let chance = 4.0 * (0.5 / windows as f32).sqrt();
-    let leading = vectorised!(simd => {
+    let leading = vectorised!(|simd| {
         let mut leading = 0;
         for layer in 0..phases.layers {
             let mut lead = splat(simd, 0.0);
@@ -40,7 +40,9 @@ fn leading_share(white: &Signals, windows: usize) -> f32 {
                 lead = lead.max(load(simd, &pair.im).abs());
             }
             let is_no_tone = load(simd, &evenness[(layer, 0, 0)].re).simd_lt(TONE);
-            leading += (lead.simd_gt(chance) & is_no_tone).to_bitmask().count_ones();
+            leading += (lead.simd_gt(chance) & is_no_tone)
+                .to_bitmask()
+                .count_ones();
         }
         leading
     });

@@ -58,7 +58,7 @@ mod tests {
     fn both_agree_with_the_standard_library() {
         for x in (-3900..7900).map(|n| n as f32 / 100.0) {
             let (power, log) =
-                vectorised!(simd => (exp(splat(simd, x))[0], ln(splat(simd, x.exp()))[0]));
+                vectorised!(|simd| (exp(splat(simd, x))[0], ln(splat(simd, x.exp()))[0]));
             assert!((power / x.exp() - 1.0).abs() < 5e-6, "exp {x}");
             assert!((log - x).abs() < 3e-7 * (1.0 + x.abs()), "ln of exp {x}");
         }

@@ -62,7 +62,7 @@ impl Projection {
     }
 
     pub fn apply(&self, inputs: &[Run], outputs: &mut [Run]) {
-        vectorised!(simd => match is_wide(simd) {
+        vectorised!(|simd| match is_wide(simd) {
             true => self.apply_tiles::<_, 4>(simd, inputs, outputs),
             false => self.apply_tiles::<_, 1>(simd, inputs, outputs),
         })
@@ -142,7 +142,7 @@ impl Products {
     }
 
     pub fn add(&mut self, left: &[Run], right: &[Run]) {
-        vectorised!(simd => match is_wide(simd) {
+        vectorised!(|simd| match is_wide(simd) {
             true => self.add_tiles::<_, TILE>(simd, left, right),
             false => self.add_tiles::<_, 2>(simd, left, right),
         });
@@ -192,8 +192,13 @@ impl Products {
 
     fn flush(&mut self) {
         let (rows, columns) = self.total.shape();
-        vectorised!(simd => {
-            for (i, sums) in self.recent.chunks(columns.next_multiple_of(TILE)).take(rows).enumerate() {
+        vectorised!(|simd| {
+            for (i, sums) in self
+                .recent
+                .chunks(columns.next_multiple_of(TILE))
+                .take(rows)
+                .enumerate()
+            {
                 for (j, sum) in sums[..columns].iter().enumerate() {
                     self.total[(i, j)] += f64::from(load(simd, &sum.0).reduce_sum());
                 }

@@ -161,7 +161,7 @@ mod tests {
         for shape in [Shape::LogCosh, Shape::Flat, Shape::Bell, Shape::Quartic] {
             for y in [-3.0, -0.4, 0.0, 0.9, 2.0] {
                 let at = |y: f32| {
-                    vectorised!(simd => {
+                    vectorised!(|simd| {
                         let at = shape.at(splat(simd, y));
                         [at.cost[0], at.score[0], at.slope[0]]
                     })

@@ -33,7 +33,7 @@ pub fn correlate<'a>(
 
 /// Turns outputs into scores, and returns the sum of the slopes.
 pub fn score(shape: Shape, run: &mut Run, mask: &[f32]) -> f64 {
-    vectorised!(simd => {
+    vectorised!(|simd| {
         let mut slope = splat(simd, 0.0);
         for at in (0..RUN_FRAMES).step_by(LANES) {
             let scored = shape.at(run.get(simd, at));
@@ -63,7 +63,7 @@ pub struct Sums {
 impl Sums {
     /// Turns outputs into scores, and adds to the sums.
     pub fn add(&mut self, shape: Shape, run: &mut Run, mask: &[f32]) {
-        vectorised!(simd => {
+        vectorised!(|simd| {
             let mut sums = [splat(simd, 0.0); 7];
             for at in (0..RUN_FRAMES).step_by(LANES) {
                 let mask = load(simd, &mask[at..]);
@@ -71,13 +71,32 @@ impl Sums {
                 let at_y = shape.at(y);
                 run.set(at, at_y.score);
                 let slope = at_y.slope * mask;
-                let terms = [mask, at_y.cost, at_y.score, slope, slope * y * y, at_y.score * y, y * y];
+                let terms = [
+                    mask,
+                    at_y.cost,
+                    at_y.score,
+                    slope,
+                    slope * y * y,
+                    at_y.score * y,
+                    y * y,
+                ];
                 for (sum, term) in sums.iter_mut().zip(terms) {
                     *sum += term;
                 }
             }
-            let Self { frames, cost, score, slope, bend, pull, power } = self;
-            for (total, sum) in [frames, cost, score, slope, bend, pull, power].into_iter().zip(sums) {
+            let Self {
+                frames,
+                cost,
+                score,
+                slope,
+                bend,
+                pull,
+                power,
+            } = self;
+            for (total, sum) in [frames, cost, score, slope, bend, pull, power]
+                .into_iter()
+                .zip(sums)
+            {
                 *total += f64::from(sum.reduce_sum());
             }
         })

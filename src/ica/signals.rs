@@ -189,7 +189,7 @@ impl Signals {
         let (mut products, mut weighted) =
             (Products::symmetric(self.rows), vec![Run::ZERO; self.rows]);
         for block in self.blocks() {
-            vectorised!(simd => {
+            vectorised!(|simd| {
                 for at in (0..RUN_FRAMES).step_by(LANES) {
                     let mut power = splat(simd, 0.0);
                     for run in block.runs {
@@ -235,7 +235,7 @@ impl Signals {
     /// Each row's `E[y^3]` and `E[y^4]`.
     pub fn higher_moments(&self) -> Vec<[f64; 2]> {
         let mut moments = vec![[0.0; 2]; self.rows];
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for (n, run) in self.runs.iter().enumerate() {
                 let [mut third, mut fourth] = [splat(simd, 0.0); 2];
                 for at in (0..RUN_FRAMES).step_by(LANES) {

@@ -53,9 +53,11 @@ impl Levels {
             vec![f64::MAX; width],
             vec![f64::MIN; width],
         );
-        vectorised!(_ => {
+        vectorised!(|_| {
             for samples in data.as_slice().chunks(width) {
-                for (((&sample, sum), low), high) in samples.iter().zip(&mut sums).zip(&mut lows).zip(&mut highs) {
+                for (((&sample, sum), low), high) in
+                    samples.iter().zip(&mut sums).zip(&mut lows).zip(&mut highs)
+                {
                     let sample: f64 = sample.into();
                     *sum += sample;
                     *low = if sample < *low { sample } else { *low };

@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use super::{Error, Measurement, SEARCH_S, SETTLING_S, check_seconds, downmix, round_trip};
 use crate::config::Config;
+use crate::live::devices::USUAL_BUFFER_MS;
+use crate::live::priority::{Role, promote};
 use crate::live::{self, Capture, Handle, Options, Pipeline, PlaybackFormat};
 use crate::room::{Room, Scene, circle, voice};
 use crate::separator::Settings;
 
 const USUAL_CHANNELS: usize = 4;
 const USUAL_RATE_HZ: u32 = 48_000;
-/// What `run` asks devices for.
-pub(super) const USUAL_BUFFER_MS: f32 = 11.0;
 /// The conversation repeats after this long.
 const LONGEST_CONVERSATION_S: f32 = 30.0;
 
@@ -129,7 +129,7 @@ impl<'a> Card<'a> {
     /// Counts the times that it fell a whole block behind, when a real card would have lost audio.
     pub fn run(&mut self, mut go_on: impl FnMut() -> bool + Send) -> Result<u64, Error> {
         let callbacks = || {
-            take_callback_priority();
+            promote(Role::Callback);
             let (mut missed, mut behind) = (0, true);
             loop {
                 (self.block.iter_mut().zip(&mut self.heard)).for_each(|(to, from)| *to = *from);
@@ -145,20 +145,5 @@ impl<'a> Card<'a> {
         };
         let missed = thread::scope(|scope| scope.spawn(callbacks).join());
         Ok(missed.map_err(|_| live::Error::Thread("card"))?)
-    }
-}
-
-/// Just above the renderer, where that is allowed.
-fn take_callback_priority() {
-    #[cfg(target_os = "linux")]
-    // SAFETY: it is about the calling thread and gets a pointer to a live local, for which zeros are valid.
-    unsafe {
-        let mut parameters: libc::sched_param = std::mem::zeroed();
-        parameters.sched_priority = 4;
-        libc::pthread_setschedparam(
-            libc::pthread_self(),
-            libc::SCHED_FIFO,
-            &raw const parameters,
-        );
     }
 }

@@ -120,7 +120,6 @@ impl Student {
                 break;
             } else if paused || self.heard + self.missed < self.deaf_until {
                 self.missed += frames as u64;
-                self.broken = true;
                 continue;
             }
             if std::mem::take(&mut self.broken) {
@@ -131,7 +130,7 @@ impl Student {
             self.heard += frames as u64;
         }
         self.missed += overflowed;
-        self.broken |= overflowed > 0;
+
         meters.learner_overruns.add((overflowed > 0).into());
     }
 

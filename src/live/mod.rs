@@ -38,7 +38,7 @@ mod mixer;
 mod pcm;
 mod pipeline;
 mod playback;
-mod priority;
+pub(crate) mod priority;
 mod record;
 mod render;
 mod resample;

@@ -2,7 +2,7 @@
 
 /// What a thread does for the audio.
 #[derive(Clone, Copy)]
-pub(super) enum Role {
+pub(crate) enum Role {
     Callback,
     Renderer,
 }
@@ -10,7 +10,7 @@ pub(super) enum Role {
 /// Takes real-time priority for this thread if that is allowed, and says whether it has it.
 /// Never call it on a thread that may spin.
 #[cfg(unix)]
-pub(super) fn promote(role: Role) -> bool {
+pub(crate) fn promote(role: Role) -> bool {
     // SAFETY: both calls are about the calling thread and get pointers to live locals.
     // All zeros is a valid `sched_param`.
     unsafe {
@@ -51,7 +51,7 @@ fn set_priority(priority: i32) -> bool {
 }
 
 #[cfg(windows)]
-pub(super) fn promote(role: Role) -> bool {
+pub(crate) fn promote(role: Role) -> bool {
     const TIME_CRITICAL: i32 = 15;
     const HIGHEST: i32 = 2;
     set_priority(match role {

@@ -54,11 +54,14 @@ impl Correlations {
             said.drain(taps, |talker, audio| {
                 fourier.forward(audio, &mut block, mics + talker, 0)
             });
-            vectorised!(simd => {
+            vectorised!(|simd| {
                 for layer in 0..layers {
                     for mic in 0..mics {
                         // Advancing a signal by half the transform multiplies its spectrum by i.
-                        let (now, then) = (block[(layer, mic, 0)].get(simd), before[(layer, mic, 0)].get(simd));
+                        let (now, then) = (
+                            block[(layer, mic, 0)].get(simd),
+                            before[(layer, mic, 0)].get(simd),
+                        );
                         past[(layer, mic, 0)].set(now + then.times_i());
                         before[(layer, mic, 0)].set(now);
                     }

@@ -31,7 +31,7 @@ impl Denoiser {
         for layer in 0..layers {
             filters[(layer, count, 0)].re = [1.0; LANES];
         }
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for layer in 0..layers {
                 for (n, pack) in talkers.layer(layer).iter().enumerate() {
                     filters[(layer, count, n % mics)].add(pack.get(simd) * -1.0);
@@ -73,7 +73,7 @@ impl Denoiser {
     fn deal(&mut self) {
         let (bands, channels, moments) = self.cells.shape();
         let (talkers, size, leak) = (channels - 1, channels * moments, self.leak);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for (band, powers) in self.powers.chunks_exact_mut(size).enumerate() {
                 for (cell, power) in self.cells.layer(band).iter().zip(powers) {
                     cell.get(simd).power().store_array(power);
@@ -81,9 +81,12 @@ impl Denoiser {
             }
             let mut near = vec![[0.0; LANES]; size];
             for band in 0..bands {
-                let [below, own, above] = [band.saturating_sub(1), band, (band + 1).min(bands - 1)].map(|row| &self.powers[row * size..][..size]);
+                let [below, own, above] = [band.saturating_sub(1), band, (band + 1).min(bands - 1)]
+                    .map(|row| &self.powers[row * size..][..size]);
                 for (n, near) in near.iter_mut().enumerate() {
-                    (load(simd, &below[n]) + load(simd, &above[n])).mul_add(0.5, load(simd, &own[n]) + TINY).store_array(near);
+                    (load(simd, &below[n]) + load(simd, &above[n]))
+                        .mul_add(0.5, load(simd, &own[n]) + TINY)
+                        .store_array(near);
                 }
                 let cells = self.cells.layer_mut(band);
                 for moment in 0..moments {
@@ -93,10 +96,13 @@ impl Denoiser {
                     }
                     let background = load(simd, &near[talkers * moments + moment]);
                     // What each talker gets, for each unit of their power.
-                    let mut pool = cells[talkers * moments + moment].get(simd) * (background + voices).recip();
+                    let mut pool =
+                        cells[talkers * moments + moment].get(simd) * (background + voices).recip();
                     for talker in 0..talkers {
                         let n = talker * moments + moment;
-                        let claims = load(simd, &near[n]) * (1.0 - leak) + voices * leak + background * BACKGROUND_LEAK;
+                        let claims = load(simd, &near[n]) * (1.0 - leak)
+                            + voices * leak
+                            + background * BACKGROUND_LEAK;
                         let unit = cells[n].get(simd) * claims.recip();
                         pool = pool + unit * leak;
                         cells[n].set(unit * (1.0 - leak));

@@ -51,13 +51,8 @@ impl Health {
 
     /// Takes every mic's audio each time that it has grown by [`HOP`].
     ///
-    /// A mended mic is on trial for as long as it was bad, unless there is `nothing_to_lose`. When one comes
-    /// back into use, this gives the frames over which it was bad.
-    pub fn look(
-        &mut self,
-        audio: &[Vec<f32>],
-        nothing_to_lose: bool,
-    ) -> Option<std::ops::Range<u64>> {
+    /// A mended mic is on trial for as long as it was bad, unless there is `nothing_to_lose`.
+    pub fn look(&mut self, audio: &[Vec<f32>], nothing_to_lose: bool) {
         let spectrum = self.analyser.spectrum(audio.iter().map(Vec::as_slice));
         let mut silent = true;
         for (quiet, audio) in self.quiet.iter_mut().zip(audio) {
@@ -85,34 +80,31 @@ impl Health {
         if self.looks.is_multiple_of(SETTLING / 2) && self.looks >= SETTLING {
             self.judge();
         }
-        let mut mended = None;
-        for (outage, state) in self
-            .outages
-            .iter_mut()
-            .zip(&self.states)
-            .filter(|_| !silent)
-        {
-            match (
-                *outage,
-                *state == MicState::Good
-                    || self.quiet.iter().all(|&quiet| quiet < SETTLING) && *state == MicState::Dead,
-            ) {
-                (_, false) => {
-                    *outage = Some((outage.map_or(self.looks, |(first, _)| first), self.looks))
-                }
-                (Some((first, last)), true)
-                    if nothing_to_lose || self.looks - last > (last - first).min(LONGEST_TRIAL) =>
-                {
-                    mended = Some(
-                        (first.saturating_sub(2 * SETTLING) * HOP) as u64
-                            ..(last.saturating_sub(SETTLING) * HOP) as u64,
-                    );
-                    *outage = None;
-                }
-                _ => {}
+        if silent {
+            return;
+        }
+        // After silence on every mic, they are dead only until they are next judged.
+        let all_sound = self.quiet.iter().all(|&quiet| quiet < SETTLING);
+        for (outage, &state) in self.outages.iter_mut().zip(&self.states) {
+            let is_good = state == MicState::Good || state == MicState::Dead && all_sound;
+            let has_served = |(first, last): (usize, usize)| {
+                self.looks - last > (last - first).min(LONGEST_TRIAL)
+            };
+            if !is_good {
+                *outage = Some((outage.map_or(self.looks, |(first, _)| first), self.looks));
+            } else if nothing_to_lose || outage.is_some_and(has_served) {
+                *outage = None;
             }
         }
-        mended
+    }
+
+    /// A bit for each mic that is bad now, while others are not.
+    pub fn faults(&self) -> u16 {
+        let is_bad = |mic: &usize| self.outages[*mic].is_some_and(|(_, last)| last == self.looks);
+        (0..self.outages.len())
+            .filter(is_bad)
+            .map(|mic| 1 << mic)
+            .sum()
     }
 
     fn judge(&mut self) {

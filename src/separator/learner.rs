@@ -120,7 +120,9 @@ impl Learner {
         self.report.clone()
     }
 
-    /// Says that input was lost or the device reopened. What was learnt is checked against what comes next.
+    /// Says that the device may have been reopened, with its channels in another order.
+    ///
+    /// If a stranger speaks before those who are known have been heard again, everyone is forgotten.
     pub fn interrupt(&mut self) {
         self.listener.interrupt();
     }
@@ -130,7 +132,8 @@ impl Learner {
         self.listener.forget();
     }
 
-    /// Says that a talker is no person (a loudspeaker): it loses its slot and is kept out of the others.
+    /// Says that a talker is no person (a loudspeaker): it loses its slot, and is kept out of the others
+    /// while there is a mic to spare for it.
     pub fn dismiss(&mut self, id: u32) {
         self.listener.tracker.dismiss(id);
     }
@@ -176,10 +179,10 @@ impl Learner {
         {
             return None;
         }
-        let recall = self
-            .listener
-            .memory
-            .recall(sources, self.listener.tracker.gate());
+        let recall =
+            self.listener
+                .memory
+                .recall(sources, self.listener.tracker.gate(), &self.listener.mics);
         // An update costs more with more mics and talkers, and adds no more.
         let growth = growth
             * ((sources.len() * self.listener.mics.len()) as f32 / 8.0)
@@ -266,9 +269,13 @@ impl Learner {
             .map(|learnt| learnt.probe.powers(memory.recent(), mics));
         self.report = Report {
             frame: self.listener.frames,
-            talkers: self
-                .meters
-                .read(plan, sources, &powers.unwrap_or_default(), seconds),
+            talkers: self.meters.read(
+                plan,
+                sources,
+                &powers.unwrap_or_default(),
+                memory.now,
+                seconds,
+            ),
             mics: self.listener.report(),
         };
     }

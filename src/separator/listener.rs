@@ -94,7 +94,7 @@ impl Listener {
 
     pub fn forget(&mut self) {
         self.tracker.forget();
-        self.memory.forget(0..self.memory.now);
+        self.memory.forget(self.memory.now);
     }
 
     /// Every input channel as it is now.
@@ -133,12 +133,12 @@ impl Listener {
         self.memory.push(hop, &self.tracker.sources);
         if self.memory.now.is_multiple_of(health::HOP as u64) {
             let nothing_to_lose = self.tracker.sources.is_empty() || self.mics.len() < 2;
-            if let Some(outage) = self.health.look(self.memory.recent(), nothing_to_lose) {
-                self.memory.forget(outage);
-            }
+            self.health.look(self.memory.recent(), nothing_to_lose);
+            self.memory.note_faults(self.health.faults());
+            self.tracker.lapse(self.memory.now);
             let mics = self.health.usable();
-            for &lost in self.mics.iter().filter(|mic| !mics.contains(mic)) {
-                self.tracker.forget_mic(lost);
+            if self.mics.iter().any(|mic| !mics.contains(mic)) {
+                self.tracker.take_back();
             }
             self.mics = mics;
         }
@@ -159,7 +159,7 @@ impl Listener {
             );
             if self.doubt.1 > 0 && id > known {
                 self.tracker.keep_only(id);
-                self.memory.forget(0..self.doubt.0);
+                self.memory.forget(self.doubt.0);
                 self.doubt.1 = 0;
             }
             self.doubt.1 = self.doubt.1.saturating_sub(1);

@@ -4,7 +4,7 @@
 //! dropped, so silence makes it forget nobody.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+
 use std::sync::Arc;
 
 use super::place::Place;
@@ -30,6 +30,8 @@ struct Block {
     power: f32,
     /// The sources that made an onset in it.
     heard: Vec<u32>,
+    /// A bit for each mic that was found bad during it.
+    faults: u16,
     /// Where every source was.
     places: Vec<(u32, Place)>,
     /// For the window and mics last asked for.
@@ -47,6 +49,8 @@ pub struct Memory {
     last: Arc<Vec<Vec<f32>>>,
     /// The sources that have made an onset in the open block.
     heard: Vec<u32>,
+    /// A bit for each mic that has been found bad in the open block.
+    faults: u16,
     /// Frames heard.
     pub now: u64,
     /// Whether learning from it may use two cores.
@@ -65,6 +69,7 @@ impl Memory {
             recent: vec![vec![0.0; 2 * length]; mics],
             last: Arc::new(vec![vec![0.0; length]; mics]),
             heard: Vec::new(),
+            faults: 0,
             now: 0,
             is_shared: false,
             cached: (0, Vec::new()),
@@ -106,6 +111,7 @@ impl Memory {
             audio: [std::mem::replace(&mut self.last, newest), self.last.clone()],
             power: self.recent_power(),
             heard: std::mem::take(&mut self.heard),
+            faults: std::mem::take(&mut self.faults),
             places: sources
                 .iter()
                 .map(|source| (source.id, source.place.clone()))
@@ -133,27 +139,47 @@ impl Memory {
         }
     }
 
-    /// Drops every block that has audio from these frames.
-    pub fn forget(&mut self, frames: Range<u64>) {
-        let reach = 2 * self.length as u64;
-        self.blocks
-            .retain(|block| block.end <= frames.start || block.end >= frames.end + reach);
+    /// Says which mics are bad now, with a bit for each.
+    pub fn note_faults(&mut self, mics: u16) {
+        self.faults |= mics;
     }
 
-    /// What is remembered of sources that are now at these places.
-    pub fn recall(&self, sources: &[Source], gate: f32) -> Recall {
+    /// Drops every block that has audio from before this frame.
+    pub fn forget(&mut self, frame: u64) {
+        let reach = 2 * self.length as u64;
+        self.blocks.retain(|block| block.end >= frame + reach);
+    }
+
+    /// What these mics remember of sources that are now at these places.
+    pub fn recall(&self, sources: &[Source], gate: f32, mics: &[usize]) -> Recall {
+        let wanted: u16 = mics.iter().map(|mic| 1 << mic).sum();
+        let faults: Vec<u16> = self
+            .blocks
+            .iter()
+            .map(|block| block.faults)
+            .chain([self.faults])
+            .collect();
+        // A fault is found up to two blocks late, and a block's spectra reach into the one before.
+        let is_spoilt = |n: usize| {
+            faults[n.saturating_sub(1)..]
+                .iter()
+                .take(4)
+                .any(|faults| faults & wanted != 0)
+        };
         let closed = self
             .blocks
             .iter()
             .map(|block| (block.end, block.power, &block.places[..]));
         let all = closed
             .chain([(self.now, self.recent_power(), &[][..])])
-            .zip(self.sounding());
-        let summaries = all.map(|((end, power, places), sounding)| Summary {
+            .zip(self.sounding())
+            .enumerate();
+        let summaries = all.map(|(n, ((end, power, places), sounding))| Summary {
             end,
             power,
             places,
             sounding,
+            is_spoilt: is_spoilt(n),
         });
         Recall::new(&summaries.collect::<Vec<_>>(), self.length, sources, gate)
     }

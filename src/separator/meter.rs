@@ -22,6 +22,8 @@ const GAP_SECONDS: f32 = 0.4;
 
 /// A talker is `learning` until they have spoken for this long.
 const LEARNING_SECONDS: f32 = 3.0;
+/// Someone who is speaking makes an onset at least this often.
+const ONSET_SECONDS: f32 = 2.5;
 const PROBE_FRAMES: usize = 1024;
 
 pub fn decibels(power: f32) -> f32 {
@@ -99,12 +101,13 @@ struct Activity {
 }
 
 impl Meters {
-    /// Takes each source's power over the last `seconds`.
+    /// Takes each source's power over the `seconds` before the learner's frame `now`.
     pub fn read(
         &mut self,
         plan: &Plan,
         sources: &[Source],
         powers: &[f32],
+        now: u64,
         seconds: f32,
     ) -> Vec<Talker> {
         self.0
@@ -113,7 +116,10 @@ impl Meters {
         let mut talkers = Vec::new();
         for (source, &power) in sources.iter().zip(powers) {
             let (activity, level_db) = (self.0.entry(source.id).or_default(), decibels(power));
-            activity.update(level_db, loudest_db, seconds);
+            // Without this, what leaks from someone not yet learnt would count as speech.
+            let is_heard = !source.is_located
+                || source.heard_at.abs_diff(now) < plan.frames(ONSET_SECONDS) as u64;
+            activity.update(level_db, loudest_db, is_heard, seconds);
             talkers.extend(source.slot.map(|slot| {
                 Talker {
                     id: source.id,
@@ -133,17 +139,18 @@ impl Meters {
 }
 
 impl Activity {
-    fn update(&mut self, level_db: f32, loudest_db: f32, seconds: f32) {
+    fn update(&mut self, level_db: f32, loudest_db: f32, is_heard: bool, seconds: f32) {
         let risen = self.floor_db.map_or(level_db - 20.0, |floor| {
             floor + FLOOR_RISE_DB_PER_S * seconds
         });
         let floor_db = *self
             .floor_db
             .insert(risen.min(level_db).max(loudest_db - 70.0));
-        let is_speaking = level_db
-            > (floor_db + OVER_FLOOR_DB)
-                .max(loudest_db - LEAK_DB)
-                .max(LOWEST_DB);
+        let is_speaking = is_heard
+            && level_db
+                > (floor_db + OVER_FLOOR_DB)
+                    .max(loudest_db - LEAK_DB)
+                    .max(LOWEST_DB);
         self.silent_seconds = if is_speaking {
             0.0
         } else {

@@ -60,17 +60,22 @@ fn add_curvatures(
     hop: usize,
 ) {
     let talkers = outputs.height;
-    vectorised!(simd => {
+    vectorised!(|simd| {
         for (layer, sums) in sums.chunks_exact_mut(talkers * (talkers + 1)).enumerate() {
-            let slopes = &slopes[(layer.saturating_sub(hop / 2) >> hop.ilog2()) * talkers..][..talkers];
+            let slopes =
+                &slopes[(layer.saturating_sub(hop / 2) >> hop.ilog2()) * talkers..][..talkers];
             for (j, output) in outputs.layer(layer).iter().enumerate() {
                 let power = output.get(simd).power() * load(simd, weight);
                 for (i, slope) in slopes.iter().enumerate() {
                     let sum = &mut sums[i * (talkers + 1) + j];
-                    load(simd, slope).mul_add(power, load(simd, sum)).store_array(sum);
+                    load(simd, slope)
+                        .mul_add(power, load(simd, sum))
+                        .store_array(sum);
                 }
                 let sum = &mut sums[j * (talkers + 1) + talkers];
-                load(simd, &slopes[j]).mul_add(load(simd, weight), load(simd, sum)).store_array(sum);
+                load(simd, &slopes[j])
+                    .mul_add(load(simd, weight), load(simd, sum))
+                    .store_array(sum);
             }
         }
     })

@@ -26,8 +26,10 @@ const GROUP: usize = 4;
 const REACH: usize = 128;
 /// A bin jumps when it has this many times its recent power,
 const JUMP: f32 = 3.0;
-/// and stands out when it has this many times its floor.
-const OVER_FLOOR: f32 = 12.0;
+/// and stands out when it jumps well over that, to this many times its floor.
+const OVER_FLOOR: f32 = 20.0;
+/// A floor is the least power over one or two spans of this many spectra.
+const FLOOR_SPAN: usize = 40;
 /// Fewer jumps than this, by their say, line up too easily.
 const LEAST_SAY: f32 = 7.0;
 /// The coherence that echoes alone reach.
@@ -82,8 +84,8 @@ pub struct OnsetFinder {
 
     /// Each bin's recent power, and that of the last spectrum, which overlaps the next too much to count yet.
     before: Vec<[f32; 2]>,
-    /// The power that each bin is over about four fifths of the time.
-    floors: Vec<f32>,
+    /// Each bin's least recent power in the last span of spectra, and in the present one.
+    floors: Vec<[f32; 2]>,
     spectra_seen: usize,
     jumps: Vec<Jump>,
     /// For each jump, its phase at each mic.
@@ -98,7 +100,7 @@ impl OnsetFinder {
             correlator: FftPlanner::new().plan_fft_inverse(4 * WINDOW),
 
             before: vec![[0.0; 2]; BINS],
-            floors: vec![0.0; BINS],
+            floors: vec![[f32::MAX; 2]; BINS],
             spectra_seen: 0,
             jumps: Vec::new(),
             phases: Vec::new(),
@@ -142,21 +144,21 @@ impl OnsetFinder {
         for bin in 6..BINS * 15 / 16 {
             let power = 0.5 * (powers[bin - 1] + powers[bin + 1]) + powers[bin] + TINY;
             let [recent, last] = self.before[bin];
-            let floor = &mut self.floors[bin];
-            let least = power
-                * if self.spectra_seen <= GROUP {
-                    0.3
-                } else {
-                    1e-4
-                };
-            *floor = least.max(*floor * if power > *floor { 1.01 } else { 0.96 });
+            let [earlier, lately] = &mut self.floors[bin];
+            if self.spectra_seen.is_multiple_of(FLOOR_SPAN) {
+                *earlier = std::mem::replace(lately, f32::MAX);
+            }
+            // The first windows are mostly empty.
+            if self.spectra_seen > 2 * GROUP {
+                *lately = lately.min(recent);
+            }
             let weight = 1.0 - JUMP * recent / power;
             if weight > 0.0 && power > 1e3 * TINY {
                 self.jumps.push(Jump {
                     bin,
                     weight,
                     power: powers[bin],
-                    stands_out: power > OVER_FLOOR * *floor,
+                    stands_out: weight > 0.4 && power / OVER_FLOOR > earlier.min(*lately),
                 });
                 let values = (0..self.mics.len()).map(|row| spectra.at_bin(bin, row, 0));
                 self.phases
@@ -246,24 +248,19 @@ impl OnsetFinder {
                 coherence,
             }
         };
+        let rough = self.rough_delays();
+        // A place that was found while a mic was out of use takes that delay from the correlation.
         let start = |place: &&Place| {
-            self.mics
-                .iter()
-                .map(|&mic| {
-                    if place.0[mic].is_nan() {
-                        0.0
-                    } else {
-                        place.0[mic]
-                    }
-                })
-                .collect()
+            let mut start = Place(self.mics.iter().map(|&mic| place.0[mic]).collect());
+            start.approach(&Place(rough.clone()), 0.0);
+            start.0
         };
         let nearest = known
             .iter()
             .map(start)
             .map(step)
             .max_by(|a, b| a.coherence.total_cmp(&b.coherence));
-        let free = step(step(self.rough_delays()).delays);
+        let free = step(step(rough).delays);
         // A narrow band fits several delays, a cycle apart. A known talker's are then the likeliest.
         let familiar = nearest
             .map(|fit| step(fit.delays))

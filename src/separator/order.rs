@@ -138,45 +138,61 @@ fn share_moments(spectra: &[Spectrum], outputs: &Outputs) -> [Stack; 4] {
     for spectrum in spectra {
         column.set_product(outputs.filters, &spectrum.mics, false);
         sub_bands.analyse(&column, &mut cells);
-        vectorised!(simd => {
-                   let weight = load(simd, &spectrum.weight) * (2.0 / moments as f32);
-                   // The middle halves of the windows cover all the time once.
-                   for moment in moments / 4..3 * moments / 4 {
-                       references.fill([0.0; LANES]);
-                       for (band, shares) in shares.chunks_exact_mut(talkers).take(bands).enumerate() {
-                           let mut total = splat(simd, TINY);
-                           for (talker, share) in shares.iter_mut().enumerate() {
-                               let power = cells[(band, talker, moment)].get(simd).power();
-                               total += load(simd, &usual[((band + 1) * hop - 1, talker, 0)].re).mul_add(QUIET, power);
-                               power.store_array(share);
-                           }
-                           let scale = total.recip();
-                           for (share, reference) in shares.iter_mut().zip(&mut references) {
-                               (load(simd, share) * scale).store_array(share);
-                               load(simd, share).mul_add(1.0 / bands as f32, load(simd, reference)).store_array(reference);
-                           }
-                       }
-                       for (reference, mean) in references.iter_mut().zip(&mut reference_means) {
-                           let own = load(simd, reference);
-                           let near = own + own.shift_elements_left::<1>(own[LANES - 2]) + own.shift_elements_right::<1>(own[1]);
-                           let weighted = (near * 0.1 + own.reduce_sum() * (0.7 / LANES as f32)) * weight;
-                           weighted.store_array(reference);
-                           (load(simd, mean) + weighted).store_array(mean);
-                       }
-                       // The last bands of a lane have their neighbours in the next.
-        for n in 0..2 * talkers { load(simd, &shares[n]).shift_elements_left::<1>(0.0).store_array(&mut shares[bands * talkers + n]); }
-        for (n, share) in shares.iter().take(bands * talkers).enumerate() {
-                           let (band, output, share) = (n / talkers, n % talkers, load(simd, share));
-                           means[(band, output, 0)].add(Complex::real(share * weight));
-                           for (talker, reference) in references.iter().enumerate() {
-                               let sum = &mut products[(band, output, talker)].re;
-                               share.mul_add(load(simd, reference), load(simd, sum)).store_array(sum);
-        let (sum, above) = (&mut chained[(band, output, talker)].re, &shares[(band + 2) * talkers + talker]);
-        (share * weight).mul_add(load(simd, above), load(simd, sum)).store_array(sum);
-                           }
-                       }
-                   }
-               });
+        vectorised!(|simd| {
+            let weight = load(simd, &spectrum.weight) * (2.0 / moments as f32);
+            // The middle halves of the windows cover all the time once.
+            for moment in moments / 4..3 * moments / 4 {
+                references.fill([0.0; LANES]);
+                for (band, shares) in shares.chunks_exact_mut(talkers).take(bands).enumerate() {
+                    let mut total = splat(simd, TINY);
+                    for (talker, share) in shares.iter_mut().enumerate() {
+                        let power = cells[(band, talker, moment)].get(simd).power();
+                        total += load(simd, &usual[((band + 1) * hop - 1, talker, 0)].re)
+                            .mul_add(QUIET, power);
+                        power.store_array(share);
+                    }
+                    let scale = total.recip();
+                    for (share, reference) in shares.iter_mut().zip(&mut references) {
+                        (load(simd, share) * scale).store_array(share);
+                        load(simd, share)
+                            .mul_add(1.0 / bands as f32, load(simd, reference))
+                            .store_array(reference);
+                    }
+                }
+                for (reference, mean) in references.iter_mut().zip(&mut reference_means) {
+                    let own = load(simd, reference);
+                    let near = own
+                        + own.shift_elements_left::<1>(own[LANES - 2])
+                        + own.shift_elements_right::<1>(own[1]);
+                    let weighted = (near * 0.1 + own.reduce_sum() * (0.7 / LANES as f32)) * weight;
+                    weighted.store_array(reference);
+                    (load(simd, mean) + weighted).store_array(mean);
+                }
+                // The last bands of a lane have their neighbours in the next.
+                for n in 0..2 * talkers {
+                    load(simd, &shares[n])
+                        .shift_elements_left::<1>(0.0)
+                        .store_array(&mut shares[bands * talkers + n]);
+                }
+                for (n, share) in shares.iter().take(bands * talkers).enumerate() {
+                    let (band, output, share) = (n / talkers, n % talkers, load(simd, share));
+                    means[(band, output, 0)].add(Complex::real(share * weight));
+                    for (talker, reference) in references.iter().enumerate() {
+                        let sum = &mut products[(band, output, talker)].re;
+                        share
+                            .mul_add(load(simd, reference), load(simd, sum))
+                            .store_array(sum);
+                        let (sum, above) = (
+                            &mut chained[(band, output, talker)].re,
+                            &shares[(band + 2) * talkers + talker],
+                        );
+                        (share * weight)
+                            .mul_add(load(simd, above), load(simd, sum))
+                            .store_array(sum);
+                    }
+                }
+            }
+        });
     }
     let reference_means = Stack::from_bins((bands, 1, talkers), |band, _, talker| {
         reference_means[talker][band / bands].into()

@@ -146,13 +146,21 @@ impl PostFilter {
     /// Updates the powers and their floors.
     fn measure(&mut self) {
         let slots = self.inputs.len();
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for (slot, held) in self.held.iter_mut().enumerate() {
                 let mut total = splat(simd, 0.0);
-                for (layer, [power, floor]) in self.powers[slot..].iter_mut().step_by(slots).enumerate() {
-                    let smooth = (load(simd, power) + self.spectra[(layer, slot, 0)].get(simd).power() + TINY) * 0.5;
+                for (layer, [power, floor]) in
+                    self.powers[slot..].iter_mut().step_by(slots).enumerate()
+                {
+                    let smooth = (load(simd, power)
+                        + self.spectra[(layer, slot, 0)].get(simd).power()
+                        + TINY)
+                        * 0.5;
                     smooth.store_array(power);
-                    (load(simd, floor) * FLOOR_RISE).max(smooth * 1e-6).min(smooth).store_array(floor);
+                    (load(simd, floor) * FLOOR_RISE)
+                        .max(smooth * 1e-6)
+                        .min(smooth)
+                        .store_array(floor);
                     total += smooth;
                 }
                 *held = total.reduce_sum().max(*held * HOLD);
@@ -162,7 +170,7 @@ impl PostFilter {
 
     fn attenuate(&mut self) {
         let (slots, total) = (self.inputs.len(), self.held.iter().sum::<f32>());
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for (layer, powers) in self.powers.chunks_exact(slots).enumerate() {
                 let mut everyone = splat(simd, 0.0);
                 for [power, _] in powers {
@@ -170,9 +178,11 @@ impl PostFilter {
                 }
                 for (slot, ([power, floor], held)) in powers.iter().zip(&self.held).enumerate() {
                     let own = load(simd, power);
-                    let unwanted = (((everyone - own) * LEAK + load(simd, floor) * NOISE) / own).min(1e3);
+                    let unwanted =
+                        (((everyone - own) * LEAK + load(simd, floor) * NOISE) / own).min(1e3);
                     let idle = (IDLE * (total - held) / held).min(1e3);
-                    let gain = unwanted.mul_add(unwanted, 1.0).recip().max(LEAST_GAIN) * (1.0 + idle * idle).recip();
+                    let gain = unwanted.mul_add(unwanted, 1.0).recip().max(LEAST_GAIN)
+                        * (1.0 + idle * idle).recip();
                     let pack = &mut self.spectra[(layer, slot, 0)];
                     pack.set(pack.get(simd) * gain);
                 }

@@ -23,6 +23,8 @@ pub struct Summary<'a> {
     pub power: f32,
     pub places: &'a [(u32, Place)],
     pub sounding: Vec<u32>,
+    /// Whether a mic that is now in use was bad in it.
+    pub is_spoilt: bool,
 }
 
 #[derive(Clone)]
@@ -124,6 +126,9 @@ impl Recall {
 
 /// A block counts less the further its talkers have since moved, the more so at short wavelengths.
 fn weigh(block: &Summary, loud: f32, sources: &[Source], gate: f32) -> Lanes {
+    if block.is_spoilt {
+        return Lanes::default();
+    }
     let moved = |(id, then): &(u32, Place)| {
         let source = sources
             .iter()

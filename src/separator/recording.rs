@@ -54,7 +54,7 @@ impl Recording {
             .set_capacity((STRETCH_STEPS + 2 * AHEAD_STEPS) * STEP);
         listener.memory.is_shared = true;
         Ok(Self {
-            tape: Tape::new(&listener.plan),
+            tape: Tape::new(&listener.plan, settings.suppress),
             listener,
             budget: Budget::of(settings.effort),
             notes: VecDeque::new(),
@@ -107,6 +107,18 @@ impl Recording {
         });
     }
 
+    /// The mics that are good at a step, never none. A fault is found up to two steps late, and the
+    /// windows that make up a step reach two more.
+    fn mics_at(&self, step: usize) -> Vec<usize> {
+        let (own, soon) = (&self.notes[step].mics, self.notes.range(step..).take(5));
+        let good: Vec<usize> = own
+            .iter()
+            .copied()
+            .filter(|mic| soon.clone().all(|note| note.mics.contains(mic)))
+            .collect();
+        if good.is_empty() { own.clone() } else { good }
+    }
+
     /// Everyone at a step, and those who are only found later, where they are first found.
     fn sources_at(&self, step: usize, mics: usize) -> Vec<Source> {
         // The tracker lags by about a step.
@@ -125,28 +137,19 @@ impl Recording {
     fn separate(&mut self, frames: usize) -> Stretch {
         let (step_frames, gate) = (self.step_frames(), self.listener.tracker.gate());
         let steps = frames.div_ceil(step_frames);
-        let is_good = |mic: &usize| {
-            self.notes
-                .iter()
-                .filter(|note| note.mics.contains(mic))
-                .count()
-                * 10
-                >= self.notes.len() * 9
-        };
-        let mut mics: Vec<usize> = (0..self.listener.plan.mics.len()).filter(is_good).collect();
-        if mics.is_empty() {
-            mics.clone_from(&self.listener.mics);
-        }
         let (mut talkers, mut reports) = (BTreeMap::new(), Vec::new());
         let mut first = 0;
         while first < steps {
+            let mics = self.mics_at(first);
             let sources = self.sources_at(first, mics.len());
             let is_alike = |step: &usize| {
                 let then = self.sources_at(*step, mics.len());
                 let stays = |(a, b): (&Source, &Source)| {
                     a.id == b.id && a.place.distance(&b.place) < MOVED * gate
                 };
-                then.len() == sources.len() && then.iter().zip(&sources).all(stays)
+                self.mics_at(*step) == mics
+                    && then.len() == sources.len()
+                    && then.iter().zip(&sources).all(stays)
             };
             let end = (first + 1..steps)
                 .find(|step| !is_alike(step))
@@ -165,6 +168,7 @@ impl Recording {
                     dot(latest, latest) / step_frames as f32
                 };
                 let powers: Vec<f32> = voices.iter().take(sources.len()).map(power).collect();
+                let then = self.sources_at(step, mics.len());
                 let frame = self.done + frames.min((step + 1) * step_frames) as u64;
                 let (plan, seconds) = (
                     &self.listener.plan,
@@ -172,7 +176,13 @@ impl Recording {
                 );
                 reports.push(Report {
                     frame,
-                    talkers: self.meters.read(plan, &sources, &powers, seconds),
+                    talkers: self.meters.read(
+                        plan,
+                        &then,
+                        &powers,
+                        frame / plan.factor as u64,
+                        seconds,
+                    ),
                     mics: note.report.clone(),
                 });
             }
@@ -206,7 +216,7 @@ impl Recording {
             self.solution = None;
             return;
         }
-        let recall = memory.recall(sources, tracker.gate());
+        let recall = memory.recall(sources, tracker.gate(), mics);
         let window = recall.window(plan.window);
         let mut rounds = (steps / 8).clamp(1, 4);
         let is_worth_a_start = !is_first && steps >= 20;

@@ -17,11 +17,13 @@ use crate::dsp::stft::{Analyser, OverlapAdder};
 /// The learner's frames by which each piece is worked out beyond both of its ends, and faded into the next.
 const MARGIN: usize = 256;
 
-/// The leak between outputs that the denoiser assumes.
+/// The leak between outputs that the denoiser assumes: about what there is, and more for listeners.
 const LEAK: f32 = 0.01;
+const SUPPRESSING_LEAK: f32 = 0.08;
 
 pub struct Tape {
     plan: Plan,
+    leak: f32,
     /// Each mic at the learner's rate, from a longest window and a margin before the next piece.
     low: Vec<Vec<f32>>,
     /// The same at the input's rate, if that is higher.
@@ -31,7 +33,7 @@ pub struct Tape {
 }
 
 impl Tape {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, suppress: bool) -> Self {
         let lead =
             |factor: usize| vec![vec![0.0; (plan.window + MARGIN) * factor]; plan.mics.len()];
         let full = if plan.factor > 1 {
@@ -41,6 +43,7 @@ impl Tape {
         };
         Self {
             plan: plan.clone(),
+            leak: if suppress { SUPPRESSING_LEAK } else { LEAK },
             low: lead(1),
             full,
             overhang: None,
@@ -105,7 +108,7 @@ impl Tape {
                 Analyser::new(window),
                 OverlapAdder::new(window, solution.ids.len()),
             );
-            let mut denoiser = Denoiser::new(&solution.filters, LEAK);
+            let mut denoiser = Denoiser::new(&solution.filters, self.leak);
             for start in (window / 4 * parity..span + window).step_by(window / 2) {
                 let end = self.plan.window + start;
                 let spectrum =

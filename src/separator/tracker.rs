@@ -17,6 +17,9 @@ const SUPPORT_DISPLACING: f32 = 4.0;
 /// A source whose onsets have not reached this strength within this time was a cough, a chair or chance.
 const PROBATION_SUPPORT: f32 = 4.0;
 const PROBATION_SECONDS: f32 = 20.0;
+/// Onsets closer together than this are one sound, and one that is weaker than this may be chance.
+const SOUND_SECONDS: f32 = 0.09;
+const CLEAR_STRENGTH: f32 = 0.48;
 /// Someone who has spoken within this time keeps their slot.
 const SAFE_SECONDS: f32 = 3.0;
 /// How long a talker who is known to be there is waited for, before they are looked for blindly.
@@ -58,7 +61,7 @@ pub fn unmixable(sources: &[Source], mics: usize) -> Vec<Source> {
 struct Cluster {
     place: Place,
     since: u64,
-    /// The separate sounds that they came from.
+    /// The separate, clear sounds that they came from.
     sounds: usize,
     support: f32,
     /// The part of the support that lies below about 1.2 kHz.
@@ -129,11 +132,19 @@ impl Tracker {
             .for_each(|source| source.slot = Some(0));
     }
 
-    /// Forgets the delays at a mic that has failed: the last of them were wrong.
-    pub fn forget_mic(&mut self, mic: usize) {
-        for source in self.sources.iter_mut().filter(|source| source.is_located) {
-            (source.place.0[mic], source.seat.0[mic]) = (f32::NAN, f32::NAN);
-        }
+    /// Takes back the latest changes of place, after a mic has failed: they were wrong.
+    pub fn take_back(&mut self) {
+        self.sources
+            .iter_mut()
+            .for_each(|source| source.place.clone_from(&source.seat));
+    }
+
+    /// Drops the sources that have not borne out their first onsets.
+    pub fn lapse(&mut self, now: u64) {
+        let ended = now.saturating_sub((PROBATION_SECONDS * self.rate_hz) as u64);
+        self.sources.retain(|source| {
+            self.is_counted || source.since >= ended || source.total_support >= PROBATION_SUPPORT
+        });
     }
 
     pub fn forget(&mut self) {
@@ -143,12 +154,6 @@ impl Tracker {
 
     /// Takes an onset, and gives the source that made it, if that is known.
     pub fn observe(&mut self, now: u64, onset: Onset) -> Option<&Source> {
-        if !self.is_counted {
-            let ended = now.saturating_sub((PROBATION_SECONDS * self.rate_hz) as u64);
-            self.sources.retain(|source| {
-                source.since >= ended || source.total_support >= PROBATION_SUPPORT
-            });
-        }
         let gate = self.gate();
         let first = self.sources.first().map_or(now, |source| source.since);
         if self.seconds(now - first) > PATIENCE_SECONDS {
@@ -184,7 +189,7 @@ impl Tracker {
         while let Some((slot, first)) = self
             .free_slot()
             .zip(self.sources.first())
-            .filter(|_| self.is_counted)
+            .filter(|_| self.is_counted && self.sources.len() < self.slots)
         {
             let nowhere = Place::nowhere(first.place.0.len(), slot);
             self.last_id += 1;
@@ -274,7 +279,7 @@ impl Tracker {
             low_support: 0.0,
             power: 0.0,
         };
-        let (mut precision, mut previous) = (0.0, None);
+        let (mut precision, mut previous, mut last_clear) = (0.0, None, None);
         for (then, stray) in self
             .strays
             .iter()
@@ -290,11 +295,16 @@ impl Tracker {
                 cluster.since = *then;
             }
             // One bang lasts for several onsets, and must not count several times.
-            let is_new = gap > 0.09;
+            let is_new = gap > SOUND_SECONDS;
             let worth = stray.strength
                 * if is_new { 1.0 } else { 0.4 }
                 * (-self.seconds(now - then) / FADE_SECONDS).exp();
-            cluster.sounds += usize::from(is_new);
+            if stray.strength > CLEAR_STRENGTH {
+                let gap = last_clear
+                    .replace(*then)
+                    .map_or(f32::MAX, |last| self.seconds(then - last));
+                cluster.sounds += usize::from(gap > SOUND_SECONDS);
+            }
             cluster.support += worth;
             cluster.low_support += worth * stray.low_share;
             cluster.power += (stray.power - cluster.power) * worth / cluster.support;

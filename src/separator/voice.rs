@@ -105,7 +105,7 @@ impl Scorer {
             talkers * moments,
             self.taper.iter().sum::<f32>(),
         );
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for band in 0..bands {
                 for (moment, leak) in self.leaks.iter_mut().enumerate() {
                     let mut sum = splat(simd, 0.0);
@@ -117,15 +117,18 @@ impl Scorer {
                 let near = [0, 1, 2, 3, 4].map(|n| (band + n).saturating_sub(2).min(bands - 1));
                 for (talker, cells) in cells.layer_mut(band).chunks_exact_mut(moments).enumerate() {
                     let usual = load(simd, &self.usual[band * talkers + talker]);
-                    let [a, b, c, d, e] = near.map(|band| &self.powers[band * size + talker * moments..][..moments]);
+                    let [a, b, c, d, e] =
+                        near.map(|band| &self.powers[band * size + talker * moments..][..moments]);
                     let envelopes = &self.envelopes[talker * moments..][..moments];
                     let mut slope = splat(simd, 0.0);
                     for (n, cell) in cells.iter_mut().enumerate() {
                         let inner = load(simd, &b[n]) + load(simd, &c[n]) + load(simd, &d[n]);
                         let local = (load(simd, &a[n]) + load(simd, &e[n])).mul_add(OUTER, inner);
-                        let shared = usual.mul_add(load(simd, &envelopes[n]), load(simd, &self.leaks[n]));
+                        let shared =
+                            usual.mul_add(load(simd, &envelopes[n]), load(simd, &self.leaks[n]));
                         let variance = local.mul_add(model.local / (3.0 + 2.0 * OUTER), shared);
-                        let weight = model.mixture.divisor(variance, usual).approximate_recip() * self.taper[n];
+                        let weight = model.mixture.divisor(variance, usual).approximate_recip()
+                            * self.taper[n];
                         cell.set(cell.get(simd) * weight);
                         slope = weight.mul_add(self.taper[n] / total, slope);
                     }
@@ -139,20 +142,25 @@ impl Scorer {
     fn measure(&mut self, cells: &Stack) {
         let (bands, talkers, moments) = cells.shape();
         self.envelopes.fill([0.0; LANES]);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for (n, powers) in self.powers.chunks_exact_mut(moments).enumerate() {
                 let (band, first) = (n / talkers, n % talkers * moments);
                 let scale = (load(simd, &self.usual[n]) * bands as f32).recip();
-                let each = cells.layer(band)[first..].iter().zip(&mut self.envelopes[first..]);
+                let each = cells.layer(band)[first..]
+                    .iter()
+                    .zip(&mut self.envelopes[first..]);
                 for (power, (cell, envelope)) in powers.iter_mut().zip(each) {
                     let value = cell.get(simd).power();
                     value.store_array(power);
-                    value.mul_add(scale, load(simd, envelope)).store_array(envelope);
+                    value
+                        .mul_add(scale, load(simd, envelope))
+                        .store_array(envelope);
                 }
             }
             for envelope in &mut self.envelopes {
                 let own = load(simd, envelope);
-                let beside = own.shift_elements_left::<1>(own[LANES - 1]) + own.shift_elements_right::<1>(own[0]);
+                let beside = own.shift_elements_left::<1>(own[LANES - 1])
+                    + own.shift_elements_right::<1>(own[0]);
                 let (wide, broad) = (own * 0.5 + beside * 0.25, own.reduce_sum() / LANES as f32);
                 (wide * self.model.wide + (broad * self.model.broad + FLOOR)).store_array(envelope);
             }

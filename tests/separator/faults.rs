@@ -271,3 +271,50 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_mic_that_drops_out_for_a_second_splits_nobody() {
+    for channel in [1, 2] {
+        let mut mix = TAKE.mix.clone();
+        mix[4 * frames(7.0) + channel..4 * frames(8.0)]
+            .iter_mut()
+            .step_by(4)
+            .for_each(|x| *x = 0.0);
+        let (live, whole) = (
+            Separated::live(&mix, &Settings::new(4, RATE)),
+            Separated::whole(&mix, &Settings::new(4, RATE)),
+        );
+        assert_eq!((live.count(), whole.count()), (2, 2));
+        at_least(live.worst_db(&TAKE, span(12.0..16.0)), 16.0);
+        at_least(whole.worst_db(&TAKE, span(6.5..8.5)), 14.0);
+    }
+}
+
+#[test]
+fn a_recording_is_separated_for_as_long_as_two_mics_work() {
+    let mut mix: Vec<f32> = TAKE
+        .mix
+        .chunks(4)
+        .flat_map(|frame| [frame[0], frame[2]])
+        .collect();
+    mix[2 * frames(13.0) + 1..]
+        .iter_mut()
+        .step_by(2)
+        .for_each(|x| *x = 0.0);
+    at_least(
+        Separated::whole(&mix, &Settings::new(2, RATE)).worst_db(&TAKE, span(0.0..11.0)),
+        12.0,
+    );
+}
+
+#[test]
+fn steady_hiss_from_one_place_is_nobody_whenever_it_starts() {
+    for (seed, silent_seconds) in [(1, 0.0), (2, 0.0), (3, 2.0), (4, 5.0)] {
+        let (mut scene, mut random) = (party(4, 0, RATE), fastrand::Rng::with_seed(seed));
+        let mut hiss = vec![0.0; frames(silent_seconds)];
+        hiss.extend((0..frames(12.0)).map(|_| random.f32() - 0.5));
+        scene.add_talker(hiss, scene.room().seat(80.0 * seed as f32, 1.3));
+        let out = Separated::live(&scene.render(frames(12.0)).mix, &Settings::new(4, RATE));
+        assert_eq!(out.count(), 0, "seed {seed}");
+    }
+}

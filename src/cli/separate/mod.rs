@@ -61,8 +61,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if args.live {
         live(&mut recording, &settings, &mut results)?;
     } else {
-        if args.separation.delay.is_some() || args.separation.slots.is_some() || settings.suppress {
-            note("warning: --delay, --slots and --suppress have no effect without --live");
+        if args.separation.delay.is_some() || args.separation.slots.is_some() {
+            note("warning: --delay and --slots have no effect without --live");
         }
         whole(&mut recording, &settings, &mut results)?;
     }

@@ -97,27 +97,37 @@ impl Density {
     /// Adds the log density of every sixteen samples to one of the `sums`.
     pub fn add_log_densities(&self, run: &Run, mask: &[f32], sums: &mut [f32]) {
         let heights = self.0.map(|part| part.log_height());
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for (at, sum) in (0..RUN_FRAMES).step_by(LANES).zip(sums) {
-                *sum += (self.at(heights, run.get(simd, at)).log_density * load(simd, &mask[at..])).reduce_sum();
+                *sum += (self.at(heights, run.get(simd, at)).log_density * load(simd, &mask[at..]))
+                    .reduce_sum();
             }
         })
     }
 
     /// Turns outputs into scores, and adds to the sums.
     fn score(&self, heights: [f32; PARTS], run: &mut Run, mask: &[f32], totals: &mut Sums) {
-        vectorised!(simd => {
+        vectorised!(|simd| {
             let zero = splat(simd, 0.0);
-            let ([mut log_density, mut squared_score, mut misfit], mut sums) = ([zero; 3], [[zero; 5]; PARTS]);
+            let ([mut log_density, mut squared_score, mut misfit], mut sums) =
+                ([zero; 3], [[zero; 5]; PARTS]);
             for at in (0..RUN_FRAMES).step_by(LANES) {
-                let (posterior, mask) = (self.at(heights, run.get(simd, at)), load(simd, &mask[at..]));
+                let (posterior, mask) =
+                    (self.at(heights, run.get(simd, at)), load(simd, &mask[at..]));
                 let mut score = zero;
                 for (n, sums) in sums.iter_mut().enumerate() {
                     let (part, share) = (posterior.parts[n], posterior.shares[n] * mask);
                     let (own, precision) = (part.weight * part.u, self.0[n].precision);
                     score = (share * own).mul_add(precision, score);
-                    misfit = (share * (part.slope - own * own)).mul_add(precision * precision, misfit);
-                    let terms = [splat(simd, 1.0), own, part.weight, own * part.u, part.cost * part.log];
+                    misfit =
+                        (share * (part.slope - own * own)).mul_add(precision * precision, misfit);
+                    let terms = [
+                        splat(simd, 1.0),
+                        own,
+                        part.weight,
+                        own * part.u,
+                        part.cost * part.log,
+                    ];
                     for (sum, term) in sums.iter_mut().zip(terms) {
                         *sum = share.mul_add(term, *sum);
                     }
@@ -129,7 +139,12 @@ impl Density {
             totals.log_density += f64::from(log_density.reduce_sum());
             totals.squared_score += f64::from(squared_score.reduce_sum());
             totals.misfit += f64::from(misfit.reduce_sum());
-            for (total, sum) in totals.parts.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+            for (total, sum) in totals
+                .parts
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(sums.as_flattened())
+            {
                 *total += f64::from(sum.reduce_sum());
             }
         })

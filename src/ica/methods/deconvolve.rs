@@ -136,7 +136,7 @@ impl Objective for Entropy {
         let frames = self.frames as f64;
         // The determinant of a filter is the product of its gains.
         let gains = response.row_dots(&response).at_least(TINY);
-        let log_gain = vectorised!(simd => {
+        let log_gain = vectorised!(|simd| {
             let mut sum = 0.0;
             for layer in 0..gains.layers {
                 sum += f64::from(ln(gains[(layer, 0, 0)].get(simd).re).reduce_sum());

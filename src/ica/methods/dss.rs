@@ -180,9 +180,11 @@ fn weigh(source: &mut [f32], window: usize) -> f64 {
         (energy[first + window] - energy[first]) as f32 / window as f32 + FLOOR
     };
     let mut weights: Vec<f32> = (0..frames.next_multiple_of(LANES)).map(variance).collect();
-    vectorised!(simd => {
+    vectorised!(|simd| {
         for weights in weights.chunks_exact_mut(LANES) {
-            ScaleMixture::Laplace.weight(load(simd, weights), splat(simd, 1.0)).store_slice(weights);
+            ScaleMixture::Laplace
+                .weight(load(simd, weights), splat(simd, 1.0))
+                .store_slice(weights);
         }
     });
     let mut slope = 0.0;

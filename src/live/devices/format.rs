@@ -9,7 +9,7 @@ use crate::live::Port;
 use crate::separator::RATES_HZ;
 
 /// PipeWire rounds down to a power of two: 512 frames at 48 kHz.
-const USUAL_BUFFER_MS: f32 = 11.0;
+pub(crate) const USUAL_BUFFER_MS: f32 = 11.0;
 /// Best first. `Stream` handles exactly these.
 const SAMPLES: [SampleFormat; 6] = [
     SampleFormat::F32,

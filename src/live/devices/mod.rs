@@ -13,6 +13,7 @@ use serde::Serialize;
 use choose::Entry;
 pub(super) use choose::Pin;
 pub(super) use format::Format;
+pub(crate) use format::USUAL_BUFFER_MS;
 pub use stream::Stream;
 
 use super::{Error, Pipeline, PlaybackFormat, Port};

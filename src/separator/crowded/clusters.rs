@@ -101,11 +101,12 @@ fn settle(spectra: &Stack, shares: &mut Grid, steps: usize) {
 /// The first mic, shared out.
 pub fn masked(spectra: &Stack, shares: &Grid) -> Stack {
     let mut talkers = Stack::zeros(shares.layers, shares.times, shares.talkers);
-    vectorised!(simd => {
+    vectorised!(|simd| {
         for layer in 0..shares.layers {
             for time in 0..shares.times {
                 for (talker, share) in shares.at(layer, time).iter().enumerate() {
-                    talkers[(layer, time, talker)].set(spectra[(layer, time, 0)].get(simd) * share.get(simd));
+                    talkers[(layer, time, talker)]
+                        .set(spectra[(layer, time, 0)].get(simd) * share.get(simd));
                 }
             }
         }
@@ -121,11 +122,14 @@ pub fn covariances(spectra: &Stack, shares: &Grid) -> Vec<Stack> {
 fn gather<const M: usize>(spectra: &Stack, shares: &Grid) -> Vec<Stack> {
     let covariance = |talker: usize| {
         let mut scatter = Stack::zeros(spectra.layers, M, M);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for layer in 0..spectra.layers {
                 let mut sum = Hermitian::<_, M>::scalar(simd, 0.0);
                 for (time, mics) in spectra.layer(layer).chunks_exact(M).enumerate() {
-                    let (outer, share) = (Hermitian::outer(&column(simd, mics)), shares.at(layer, time)[talker].get(simd));
+                    let (outer, share) = (
+                        Hermitian::outer(&column(simd, mics)),
+                        shares.at(layer, time)[talker].get(simd),
+                    );
                     sum.add_scaled(share * share / (outer.trace() + FAINT_POWER), &outer);
                 }
                 sum.store(&mut scatter, layer);
@@ -139,7 +143,7 @@ fn gather<const M: usize>(spectra: &Stack, shares: &Grid) -> Vec<Stack> {
 /// Each talker's mean share of each band, as one layer.
 fn activity(shares: &Grid) -> Grid {
     let mut means = Grid::zeros(1, shares.times, shares.talkers);
-    vectorised!(simd => {
+    vectorised!(|simd| {
         for layer in 0..shares.layers {
             for (mean, share) in means.cells.iter_mut().zip(shares.layer(layer)) {
                 mean.add(share.get(simd) * (1.0 / shares.layers as f32));
@@ -171,7 +175,7 @@ fn step_for<const M: usize>(
 ) -> Vec<Stack> {
     let talkers = covariances.len();
     let mut scatters = vec![Stack::zeros(spectra.layers, M, M); talkers];
-    vectorised!(simd => {
+    vectorised!(|simd| {
         let (zero, one) = (Hermitian::<_, M>::scalar(simd, 0.0), splat(simd, 1.0));
         for layer in 0..spectra.layers {
             let (mut inverses, mut sums) = ([(zero, one); MAX_TALKERS], [zero; MAX_TALKERS]);

@@ -54,7 +54,7 @@ impl Grid {
     /// The squared magnitudes of spectra that have a talker in each column.
     pub fn powers(spectra: &Stack) -> Self {
         let mut grid = Self::zeros(spectra.layers, spectra.height, spectra.width);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for layer in 0..spectra.layers {
                 for (cell, pack) in grid.layer_mut(layer).iter_mut().zip(spectra.layer(layer)) {
                     cell.set(pack.get(simd).power());
@@ -91,7 +91,7 @@ impl Grid {
     /// Becomes `other` averaged with its four neighbours in time and frequency, each weighted by `side`.
     pub fn smooth(&mut self, other: &Self, side: f32) {
         let (talkers, gain) = (self.talkers, 1.0 / (1.0 + 4.0 * side));
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for layer in 0..self.layers {
                 let below = other.layer(layer.saturating_sub(1));
                 let above = other.layer((layer + 1).min(self.layers - 1));
@@ -99,7 +99,10 @@ impl Grid {
                 for (n, cell) in self.layer_mut(layer).iter_mut().enumerate() {
                     let before = own.get(n.wrapping_sub(talkers)).unwrap_or(&own[n]);
                     let after = own.get(n + talkers).unwrap_or(&own[n]);
-                    let around = below[n].get(simd) + above[n].get(simd) + before.get(simd) + after.get(simd);
+                    let around = below[n].get(simd)
+                        + above[n].get(simd)
+                        + before.get(simd)
+                        + after.get(simd);
                     cell.set((own[n].get(simd) + around * side) * gain);
                 }
             }
@@ -129,7 +132,7 @@ impl Spectrogram {
         };
         let mut spectra = this.transform(mics);
         let share = 1.0 / (spectra.height * spectra.width) as f32;
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for (layer, scale) in this.scales.iter_mut().enumerate() {
                 for pack in spectra.layer(layer) {
                     scale.add(pack.get(simd).power().sqrt() * share);
@@ -194,9 +197,13 @@ impl Spectrogram {
     }
 
     fn rescale(&self, spectra: &mut Stack, restore: bool) {
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for (layer, scale) in self.scales.iter().enumerate() {
-                let gain = if restore { scale.get(simd) } else { splat(simd, 1.0) / scale.get(simd) };
+                let gain = if restore {
+                    scale.get(simd)
+                } else {
+                    splat(simd, 1.0) / scale.get(simd)
+                };
                 for pack in spectra.layer_mut(layer) {
                     pack.set(pack.get(simd) * gain);
                 }

@@ -184,7 +184,7 @@ pub fn column<S: Simd, const M: usize>(simd: S, packs: &[Pack]) -> [Complex<S>; 
 /// Makes a spatial covariance of a scatter matrix: its diagonal has a mean of 1, and it is invertible.
 pub fn normalised(mut scatter: Stack) -> Stack {
     let mics = scatter.height;
-    vectorised!(simd => {
+    vectorised!(|simd| {
         for layer in 0..scatter.layers {
             let mut trace = splat(simd, TINY);
             for i in 0..mics {

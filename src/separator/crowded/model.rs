@@ -40,8 +40,12 @@ impl<'a> Model<'a> {
     pub fn new(spectra: &'a Stack, guess: Stack) -> Self {
         let mut powers = Grid::powers(&guess);
         let mut shares = powers.clone();
-        vectorised!(simd => {
-            for (powers, shares) in powers.cells.chunks_exact_mut(guess.width).zip(shares.cells.chunks_exact_mut(guess.width)) {
+        vectorised!(|simd| {
+            for (powers, shares) in powers
+                .cells
+                .chunks_exact_mut(guess.width)
+                .zip(shares.cells.chunks_exact_mut(guess.width))
+            {
                 let mut total = splat(simd, 0.0);
                 for power in powers.iter_mut() {
                     power.add(splat(simd, LEAST_POWER));
@@ -70,9 +74,13 @@ impl<'a> Model<'a> {
     /// Each talker's power as the mean of the mics has it. The first mic may face away from them.
     pub fn heard_powers(&self) -> Grid {
         let mut powers = Grid::powers(&self.talkers);
-        vectorised!(simd => {
+        vectorised!(|simd| {
             for layer in 0..powers.layers {
-                for (power, covariance) in powers.layer_mut(layer).iter_mut().zip(self.covariances.iter().cycle()) {
+                for (power, covariance) in powers
+                    .layer_mut(layer)
+                    .iter_mut()
+                    .zip(self.covariances.iter().cycle())
+                {
                     power.set(power.get(simd) / covariance[(layer, 0, 0)].get(simd).re);
                 }
             }
@@ -90,7 +98,7 @@ impl<'a> Model<'a> {
     fn solve_for<const M: usize>(&mut self, weights: Weights) -> Vec<[Stack; 2]> {
         let (layers, talkers) = (self.spectra.layers, self.covariances.len());
         let mut moments = vec![[Stack::zeros(layers, M, M), Stack::zeros(layers, M, M)]; talkers];
-        vectorised!(simd => {
+        vectorised!(|simd| {
             let zero = Hermitian::<_, M>::scalar(simd, 0.0);
             for layer in 0..layers {
                 let (mut atoms, mut sums) = ([zero; MAX_TALKERS], [[zero; 2]; MAX_TALKERS]);
@@ -109,7 +117,10 @@ impl<'a> Model<'a> {
                     for (j, power) in self.powers.at_mut(layer, time).iter_mut().enumerate() {
                         let (atom, variance) = (&atoms[j], variances[j].get(simd));
                         // A full-rank atom has M coefficients, which share one variance.
-                        let (pull, precision) = (outer.dot(atom) * (1.0 / M as f32), inverse.dot(atom) * (1.0 / M as f32));
+                        let (pull, precision) = (
+                            outer.dot(atom) * (1.0 / M as f32),
+                            inverse.dot(atom) * (1.0 / M as f32),
+                        );
                         power.set(weights.power(variance, pull, precision).max(LEAST_POWER));
                         sums[j][0].add_scaled(variance, &inverse);
                         sums[j][1].add_scaled(variance, &outer);

@@ -38,26 +38,34 @@ impl Patterns {
     ///
     /// Sets the talker's `variances` to their `powers`, moved a quarter of the way in decibels to the patterns.
     pub fn follow(&mut self, powers: &Grid, variances: &mut Grid) {
-        vectorised!(simd => {
+        vectorised!(|simd| {
             let zeros = [Cell::default(); PATTERNS];
             let mut gain_pulls = vec![zeros; powers.times];
             let (mut new_sums, mut gain_sums) = (zeros, [0.0; PATTERNS]);
             for gains in &self.gains {
-                gain_sums.iter_mut().zip(gains).for_each(|(sum, gain)| *sum += gain);
+                gain_sums
+                    .iter_mut()
+                    .zip(gains)
+                    .for_each(|(sum, gain)| *sum += gain);
             }
             for (layer, spectra) in self.spectra.iter_mut().enumerate() {
                 let mut pulls = [splat(simd, 0.0); PATTERNS];
-                for (time, (gains, gain_pulls)) in self.gains.iter().zip(&mut gain_pulls).enumerate() {
+                for (time, (gains, gain_pulls)) in
+                    self.gains.iter().zip(&mut gain_pulls).enumerate()
+                {
                     let mut halves = [splat(simd, LEAST); 2];
                     for k in 0..PATTERNS {
-                        halves[k % 2] = spectra[k].get(simd).mul_add(splat(simd, gains[k]), halves[k % 2]);
+                        halves[k % 2] = spectra[k]
+                            .get(simd)
+                            .mul_add(splat(simd, gains[k]), halves[k % 2]);
                     }
                     let power = powers.at(layer, time)[self.talker].get(simd);
                     let ratio = power.sqrt() / (halves[0] + halves[1]);
                     variances.at_mut(layer, time)[self.talker].set(power / ratio.sqrt());
                     for k in 0..PATTERNS {
                         pulls[k] = ratio.mul_add(splat(simd, gains[k]), pulls[k]);
-                        gain_pulls[k].set(ratio.mul_add(spectra[k].get(simd), gain_pulls[k].get(simd)));
+                        gain_pulls[k]
+                            .set(ratio.mul_add(spectra[k].get(simd), gain_pulls[k].get(simd)));
                     }
                 }
                 for k in 0..PATTERNS {
