@@ -16,6 +16,7 @@ use crate::separator::{Effort, Learner, MicState};
 const CHUNK_FRAMES: usize = 1024;
 /// How often lessons are looked at when no audio comes.
 const IDLE: Duration = Duration::from_millis(50);
+const TRIM_EVERY: Duration = Duration::from_secs(10);
 /// After a clip, the room and the devices still hold some of it.
 const AFTER_CLIP_S: f64 = 0.5;
 
@@ -72,8 +73,13 @@ impl Student {
     pub fn run(mut self, slowdown: u32) -> Learner {
         priority::demote();
         let meters = Arc::clone(&self.link.meters);
+        let mut trimmed = Instant::now();
         while !meters.stopping.get() && !self.queue.is_closed() {
             let started = Instant::now();
+            if started - trimmed > TRIM_EVERY {
+                give_back_free_memory();
+                trimmed = started;
+            }
             meters.learning_since_s.set(now_s());
             self.take_lessons();
             self.listen();
@@ -158,5 +164,14 @@ impl Student {
             let _ = self.link.order(Order::Reference(mic));
         }
         self.handle.publish(report);
+    }
+}
+
+/// The learner's changing sizes leave holes in the heap, which glibc would otherwise keep for good.
+fn give_back_free_memory() {
+    // SAFETY: it takes no pointer, and only touches memory that is free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
