@@ -1,7 +1,7 @@
 //! Turns each slot down in the bins where it holds only noise, or what leaks in from the other slots.
 //!
 //! A long analysis window resolves the harmonics, and a short synthesis window at its newest end keeps
-//! the delay to 8 ms (Mauler and Martin 2007). Allocates only in `new`.
+//! the delay to 8 ms (Mauler and Martin 2007). A running filter allocates nothing.
 
 use std::f32::consts::FRAC_PI_2;
 
@@ -78,6 +78,24 @@ impl PostFilter {
             powers: vec![[[0.0; LANES]; 2]; fourier.layers() * slots],
             held: vec![0.0; slots],
             fourier,
+        }
+    }
+
+    /// Filters whole voices of one length, with no delay.
+    pub fn apply(voices: &mut [Vec<f32>], rate_hz: u32) {
+        let mut filter = Self::new(voices.len(), rate_hz, true);
+        let (delay, mut frame) = (filter.delay_frames(), vec![0.0; voices.len()]);
+        for now in 0..voices[0].len() + delay {
+            for (sample, voice) in frame.iter_mut().zip(&*voices) {
+                *sample = voice.get(now).copied().unwrap_or(0.0);
+            }
+            filter.process(&mut frame);
+            if let Some(then) = now.checked_sub(delay) {
+                voices
+                    .iter_mut()
+                    .zip(&frame)
+                    .for_each(|(voice, sample)| voice[then] = *sample);
+            }
         }
     }
 

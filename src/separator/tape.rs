@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use super::denoise::Denoiser;
 use super::filters::{crossover, upper_band};
 use super::plan::Plan;
+use super::postfilter::PostFilter;
 use super::solution::Solution;
 use super::tracker::Source;
 use crate::dsp::convolver::convolve;
@@ -17,13 +18,12 @@ use crate::dsp::stft::{Analyser, OverlapAdder};
 /// The learner's frames by which each piece is worked out beyond both of its ends, and faded into the next.
 const MARGIN: usize = 256;
 
-/// The leak between outputs that the denoiser assumes: about what there is, and more for listeners.
+/// The leak between outputs that the denoiser assumes.
 const LEAK: f32 = 0.01;
-const SUPPRESSING_LEAK: f32 = 0.08;
 
 pub struct Tape {
     plan: Plan,
-    leak: f32,
+    suppress: bool,
     /// Each mic at the learner's rate, from a longest window and a margin before the next piece.
     low: Vec<Vec<f32>>,
     /// The same at the input's rate, if that is higher.
@@ -43,7 +43,7 @@ impl Tape {
         };
         Self {
             plan: plan.clone(),
-            leak: if suppress { SUPPRESSING_LEAK } else { LEAK },
+            suppress,
             low: lead(1),
             full,
             overhang: None,
@@ -76,7 +76,7 @@ impl Tape {
         self.full
             .iter_mut()
             .for_each(|audio| audio.resize(audio.len().max(needed * factor), 0.0));
-        let voices = match solution {
+        let mut voices = match solution {
             Some(solution) if factor == 1 => self.unmix(span, solution),
             Some(solution) => self.widen(&self.unmix(span, solution), sources, mics),
             None => {
@@ -84,6 +84,12 @@ impl Tape {
                 vec![plain[mics[0]][self.plan.window * factor..][..span * factor].to_vec()]
             }
         };
+        if self.suppress {
+            PostFilter::apply(
+                &mut voices,
+                (self.plan.rate_hz * factor as f32).round() as u32,
+            );
+        }
         self.low
             .iter_mut()
             .for_each(|audio| drop(audio.drain(..frames)));
@@ -108,7 +114,7 @@ impl Tape {
                 Analyser::new(window),
                 OverlapAdder::new(window, solution.ids.len()),
             );
-            let mut denoiser = Denoiser::new(&solution.filters, self.leak);
+            let mut denoiser = Denoiser::new(&solution.filters, LEAK);
             for start in (window / 4 * parity..span + window).step_by(window / 2) {
                 let end = self.plan.window + start;
                 let spectrum =

@@ -197,24 +197,29 @@ fn a_newcomer_takes_the_slot_of_the_longest_silent() {
 #[test]
 fn suppressing_silences_an_idle_slot_and_spares_the_voices() {
     let take = turns(&mut party(4, 2, RATE), 2, &[(14.0, &[0, 1]), (5.0, &[0])]);
-    let run = |suppress| {
-        Separated::live(
-            &take.mix,
-            &Settings {
-                suppress,
-                ..Settings::new(4, RATE)
-            },
-        )
-    };
-    let (linear, suppressed) = (run(false), run(true));
-    // Masking has an error of its own, about 20 dB down.
-    at_least(
-        suppressed.worst_db(&take, span(8.0..14.0)),
-        linear.worst_db(&take, span(8.0..14.0)).min(20.0) - 1.0,
-    );
-    let slot = take.score(&suppressed.audio, 4, span(8.0..14.0))[1]
-        .output
-        .unwrap();
-    let level = |seconds| power_db(&suppressed.channel(slot, span(seconds)));
-    at_least(level(8.0..14.0) - level(15.0..19.0), 35.0);
+    for separate in [Separated::live, Separated::whole] {
+        let run = |suppress| {
+            separate(
+                &take.mix,
+                &Settings {
+                    suppress,
+                    ..Settings::new(4, RATE)
+                },
+            )
+        };
+        let (plain, suppressed, both) = (run(false), run(true), span(8.0..14.0));
+        // Masking has an error of its own, about 20 dB down.
+        at_least(
+            suppressed.worst_db(&take, both.clone()),
+            plain.worst_db(&take, both.clone()).min(20.0) - 1.0,
+        );
+        let slot = take.score(&plain.audio, plain.channels, both.clone())[1]
+            .output
+            .unwrap();
+        let idle_db = |out: &Separated| {
+            power_db(&out.channel(slot, both.clone()))
+                - power_db(&out.channel(slot, span(15.0..19.0)))
+        };
+        at_least(idle_db(&suppressed), (idle_db(&plain) + 6.0).max(35.0));
+    }
 }
