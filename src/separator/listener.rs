@@ -2,10 +2,10 @@
 
 use super::health::{self, Health};
 use super::memory::Memory;
-use super::meter::{decibels, variance};
+
 use super::onsets::{self, OnsetFinder};
 use super::plan::Plan;
-use super::report::{Mic, MicState};
+use super::report::Mic;
 use super::settings::{Error, Settings, whole_frames};
 use super::tape::Tape;
 use super::tracker::Tracker;
@@ -105,21 +105,11 @@ impl Listener {
             .len()
             .saturating_sub(2 * CHUNK_FRAMES * self.plan.factor * channels)..];
         let mic = |channel: usize| {
-            let samples = || latest.iter().skip(channel).step_by(channels).copied();
-            let power = variance(samples());
-            let spare = if power > 0.0 {
-                MicState::Good
-            } else {
-                MicState::Dead
-            };
+            let measured = Mic::measure(latest.iter().skip(channel).step_by(channels).copied());
+            let used = self.plan.mics.binary_search(&channel);
             Mic {
-                state: self
-                    .plan
-                    .mics
-                    .binary_search(&channel)
-                    .map_or(spare, |mic| self.health.states[mic]),
-                level_db: decibels(power),
-                clipping: samples().any(|sample| sample.abs() >= 0.999),
+                state: used.map_or(measured.state, |mic| self.health.states[mic]),
+                ..measured
             }
         };
         (0..channels).map(mic).collect()

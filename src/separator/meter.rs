@@ -93,8 +93,9 @@ impl Probe {
 #[derive(Default)]
 pub struct Meters(BTreeMap<u32, Activity>);
 
-#[derive(Default)]
-struct Activity {
+/// Whether one talker is speaking.
+#[derive(Clone, Default)]
+pub struct Activity {
     floor_db: Option<f32>,
     silent_seconds: f32,
     spoken_seconds: f32,
@@ -124,7 +125,7 @@ impl Meters {
                 Talker {
                     id: source.id,
                     slot,
-                    active: activity.silent_seconds < GAP_SECONDS,
+                    active: activity.is_active(),
                     level_db,
                     azimuth_deg: plan
                         .azimuth_deg(&source.place)
@@ -139,7 +140,12 @@ impl Meters {
 }
 
 impl Activity {
-    fn update(&mut self, level_db: f32, loudest_db: f32, is_heard: bool, seconds: f32) {
+    pub fn is_active(&self) -> bool {
+        self.silent_seconds < GAP_SECONDS
+    }
+
+    /// Takes their level and the loudest talker's over the next `seconds`, and whether they may be speaking.
+    pub fn update(&mut self, level_db: f32, loudest_db: f32, is_heard: bool, seconds: f32) {
         let risen = self.floor_db.map_or(level_db - 20.0, |floor| {
             floor + FLOOR_RISE_DB_PER_S * seconds
         });
@@ -156,6 +162,6 @@ impl Activity {
         } else {
             self.silent_seconds + seconds
         };
-        self.spoken_seconds += seconds * f32::from(self.silent_seconds < GAP_SECONDS);
+        self.spoken_seconds += seconds * f32::from(self.is_active());
     }
 }

@@ -2,6 +2,11 @@
 
 use serde::Serialize;
 
+use super::meter::{decibels, variance};
+
+/// A sample this near to full scale has probably been clipped.
+const CLIPPING: f32 = 0.999;
+
 /// The state of a separation at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Report {
@@ -39,6 +44,23 @@ pub struct Mic {
     pub level_db: f32,
     /// Whether it has just reached full scale.
     pub clipping: bool,
+}
+
+impl Mic {
+    /// What a channel's latest samples say of it by themselves.
+    pub(super) fn measure(samples: impl Iterator<Item = f32>) -> Self {
+        let mut clipping = false;
+        let power = variance(samples.inspect(|sample| clipping |= sample.abs() >= CLIPPING));
+        Self {
+            state: if power > 0.0 {
+                MicState::Good
+            } else {
+                MicState::Dead
+            },
+            level_db: decibels(power),
+            clipping,
+        }
+    }
 }
 
 /// Whether a microphone is used, and why not.
