@@ -2,9 +2,9 @@
 
 use fearless_simd::{Simd, prelude::*};
 
-use crate::dsp::fourier::{Fourier, Order, sine_window};
 use crate::dsp::lanes::{LANES, Lanes, Real, load, splat, vectorised};
 use crate::dsp::stack::Stack;
+use crate::dsp::stft::{Analyser, OverlapAdder};
 
 /// Keeps silence finite. Below any sample that the conditioner passes.
 const LEAST_SCALE: f32 = 1e-14;
@@ -115,7 +115,7 @@ pub struct Spectrogram {
     /// Times by mics.
     pub spectra: Stack,
     scales: Vec<Cell>,
-    window: Vec<f32>,
+    window: usize,
     hop: usize,
     frames: usize,
 }
@@ -126,7 +126,7 @@ impl Spectrogram {
         let mut this = Self {
             spectra: Stack::zeros(0, 0, 0),
             scales: vec![Cell([LEAST_SCALE; LANES]); layers],
-            window: sine_window(window),
+            window,
             hop,
             frames: mics[0].len(),
         };
@@ -153,44 +153,38 @@ impl Spectrogram {
     /// The inverse of [`Self::analyse`].
     pub fn synthesise(&self, mut spectra: Stack) -> Vec<Vec<f32>> {
         self.rescale(&mut spectra, true);
-        let size = self.window.len();
-        let (mut fourier, mut piece) = (Fourier::new(size, Order::Rising), vec![0.0; size]);
-        let gain = 2.0 * self.hop as f32 / size as f32;
-        let signal = |column: usize| {
-            let mut signal = vec![0.0; spectra.height * self.hop + size];
-            for time in 0..spectra.height {
-                fourier.inverse(&spectra, time, column, &mut piece);
-                for ((sum, x), w) in signal[time * self.hop..]
-                    .iter_mut()
-                    .zip(&piece)
-                    .zip(&self.window)
-                {
-                    *sum += gain * x * w;
-                }
+        let (size, hop, width) = (self.window, self.hop, spectra.width);
+        let (mut adder, gain) = (
+            OverlapAdder::new(size, width),
+            2.0 * hop as f32 / size as f32,
+        );
+        let mut column = Stack::zeros(spectra.layers, width, 1);
+        for time in 0..spectra.height {
+            for layer in 0..spectra.layers {
+                let packs = &spectra.layer(layer)[time * width..][..width];
+                column.layer_mut(layer).copy_from_slice(packs);
             }
-            signal[size - self.hop..][..self.frames].to_vec()
-        };
-        (0..spectra.width).map(signal).collect()
+            adder.add(&column, &[gain; LANES], time * hop);
+        }
+        let unpadded = |signal: Vec<f32>| signal[size - hop..][..self.frames].to_vec();
+        adder.signals.into_iter().map(unpadded).collect()
     }
 
     fn transform(&self, signals: &[Vec<f32>]) -> Stack {
-        let size = self.window.len();
+        let (size, hop, width) = (self.window, self.hop, signals.len());
         // An odd count keeps the layers from falling on the same cache lines.
-        let times = (self.frames + size - self.hop).div_ceil(self.hop) | 1;
-        let (mut fourier, mut piece) = (Fourier::new(size, Order::Rising), vec![0.0; size]);
-        let mut spectra = Stack::zeros(fourier.layers(), times, signals.len());
-        let mut padded = vec![0.0; times * self.hop + size];
-        for (column, signal) in signals.iter().enumerate() {
-            padded[size - self.hop..][..self.frames].copy_from_slice(signal);
-            for time in 0..times {
-                for ((out, x), w) in piece
-                    .iter_mut()
-                    .zip(&padded[time * self.hop..])
-                    .zip(&self.window)
-                {
-                    *out = x * w;
-                }
-                fourier.forward(&piece, &mut spectra, time, column);
+        let times = (self.frames + size - hop).div_ceil(hop) | 1;
+        let (before, after) = (vec![0.0; size - hop], vec![0.0; times * hop - self.frames]);
+        let pad = |signal: &Vec<f32>| [&before[..], signal, &after].concat();
+        let padded: Vec<Vec<f32>> = signals.iter().map(pad).collect();
+        let mut analyser = Analyser::new(size);
+        let mut spectra = Stack::zeros(self.scales.len(), times, width);
+        for time in 0..times {
+            let column =
+                analyser.spectrum(padded.iter().map(|signal| &signal[..time * hop + size]));
+            for layer in 0..spectra.layers {
+                spectra.layer_mut(layer)[time * width..][..width]
+                    .copy_from_slice(column.layer(layer));
             }
         }
         spectra

@@ -7,16 +7,14 @@ use num_complex::Complex32;
 use crate::dsp::lanes::{LANES, TINY};
 use crate::dsp::stack::Stack;
 use crate::separator::health::{self, Health};
-use crate::separator::meter::{decibels, variance};
+use crate::separator::meter::{Activity, decibels, variance};
 use crate::separator::place::Place;
 use crate::separator::plan::Plan;
 use crate::separator::{Mic, MicState, Report, Settings, Talker};
 
 const REPORTS_PER_SECOND: u32 = 4;
-/// A talker is speaking when this far above their own quietest moment,
-const OVER_FLOOR_DB: f32 = 9.0;
-/// and no further than this below the loudest talker at the time, and the loudest moment of the passage.
-const BELOW_LOUDEST_DB: [f32; 2] = [14.0, 50.0];
+/// What is this far below the loudest moment of its passage is not speech.
+const BELOW_PEAK_DB: f32 = 50.0;
 /// Each fault, and for what share of a passage's sound a mic must show it to be left out. In a mix that
 /// was panned, one talker alone makes the channels look like copies.
 const FAULTS: [(MicState, f32); 3] = [
@@ -63,6 +61,7 @@ pub struct Reporter {
     frame: u64,
     has_positions: bool,
     /// For each slot.
+    activities: Vec<Activity>,
     spoken: Vec<bool>,
     azimuths_deg: Vec<Option<f32>>,
 }
@@ -73,6 +72,7 @@ impl Reporter {
             rate_hz: settings.rate_hz,
             frame: 0,
             has_positions: settings.positions_m.is_some(),
+            activities: vec![Activity::default(); settings.slot_count()],
             spoken: vec![false; settings.slot_count()],
             azimuths_deg: vec![None; settings.slot_count()],
         }
@@ -103,30 +103,41 @@ impl Reporter {
         };
         let levels = |n: usize| tracks.iter().map(|track| level(n, track)).collect();
         let levels: Vec<Vec<f32>> = (0..blocks.len()).map(levels).collect();
-        let speaking = speaking(&levels);
+        let peak_db = loudest(&levels.concat());
+        // A first pass, in which nobody counts as speaking, finds the floors.
+        if self.frame == 0 {
+            levels
+                .iter()
+                .for_each(|levels| self.listen(levels, f32::INFINITY));
+        }
         let report = |(n, block): (usize, &[f32])| {
             self.frame += (block.len() / mics) as u64;
-            let mic = |(channel, &state): (usize, &MicState)| {
-                let samples = || block[channel..].iter().step_by(mics).copied();
-                Mic {
-                    state,
-                    level_db: decibels(variance(samples())),
-                    clipping: samples().any(|sample| sample.abs() >= 0.999),
-                }
+            self.listen(&levels[n], peak_db - BELOW_PEAK_DB);
+            let mic = |(channel, &state): (usize, &MicState)| Mic {
+                state,
+                ..Mic::measure(block[channel..].iter().step_by(mics).copied())
             };
             Report {
                 frame: self.frame,
-                talkers: self.talkers(&levels[n], &speaking[n.saturating_sub(1)..=n]),
+                talkers: self.talkers(&levels[n]),
                 mics: states.iter().enumerate().map(mic).collect(),
             }
         };
         blocks.enumerate().map(report).collect()
     }
 
-    /// Everyone who has spoken. Speech goes on through a gap, so `lately` has the span before too.
-    fn talkers(&mut self, levels_db: &[f32], lately: &[Vec<bool>]) -> Vec<Talker> {
+    /// Takes each slot's level over the next span. Nobody at or below `least_db` is speaking.
+    fn listen(&mut self, levels_db: &[f32], least_db: f32) {
+        let (loudest_db, seconds) = (loudest(levels_db), 1.0 / REPORTS_PER_SECOND as f32);
+        for (activity, &level_db) in self.activities.iter_mut().zip(levels_db) {
+            activity.update(level_db, loudest_db, level_db > least_db, seconds);
+        }
+    }
+
+    /// Everyone who has spoken.
+    fn talkers(&mut self, levels_db: &[f32]) -> Vec<Talker> {
         let talker = |(slot, &level_db): (usize, &f32)| {
-            let active = lately.iter().any(|speaking| speaking[slot]);
+            let active = self.activities[slot].is_active();
             self.spoken[slot] |= active;
             self.spoken[slot].then(|| Talker {
                 id: slot as u32 + 1,
@@ -141,27 +152,8 @@ impl Reporter {
     }
 }
 
-/// Who speaks in each span, from their levels in all the spans of a passage.
-fn speaking(levels_db: &[Vec<f32>]) -> Vec<Vec<bool>> {
-    let loudest = |levels: &Vec<f32>| levels.iter().copied().fold(f32::MIN, f32::max);
-    let peak =
-        loudest(&levels_db.iter().map(loudest).collect()).max(decibels(0.0) + BELOW_LOUDEST_DB[1]);
-    let floor = |slot: usize| {
-        levels_db
-            .iter()
-            .map(|levels| levels[slot])
-            .fold(peak - BELOW_LOUDEST_DB[0], f32::min)
-    };
-    let floors: Vec<f32> = (0..levels_db[0].len()).map(floor).collect();
-    let span = |levels: &Vec<f32>| {
-        let least = (loudest(levels) - BELOW_LOUDEST_DB[0]).max(peak - BELOW_LOUDEST_DB[1]);
-        levels
-            .iter()
-            .zip(&floors)
-            .map(|(&level, floor)| level > least.max(floor + OVER_FLOOR_DB))
-            .collect()
-    };
-    levels_db.iter().map(span).collect()
+fn loudest(levels_db: &[f32]) -> f32 {
+    levels_db.iter().copied().fold(f32::MIN, f32::max)
 }
 
 /// How much later than the first a mic hears a talker: the delay that best lines up their phases.
