@@ -1,99 +1,19 @@
 //! Keeps a pipeline running on the devices, files and pipes that a config names.
 
+mod reload;
+mod socket;
+
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use socket::Socket;
 
 use super::devices::{Device, Direction, Format, Pin, Stream, open_output};
-use super::learn::Lesson;
-use super::meters::Count;
 use super::sinks::Sink;
 use super::sources::Source;
 use super::{Capture, Command, Error, Handle, Options, Pipeline, Port, Trouble};
-use crate::config::{Array, Config, Endpoint};
+use crate::config::{Array, Config};
 use crate::separator::Settings;
-
-/// How often a missing device is looked for.
-const RETRY: Duration = Duration::from_millis(400);
-
-/// The keys that a reload can change, by what must be opened again. Any other needs a restart.
-const INPUT_KEYS: [&str; 10] = [
-    "input",
-    "array",
-    "channels",
-    "rate",
-    "mics",
-    "positions_mm",
-    "buffer_ms",
-    "talkers",
-    "slots",
-    "delay",
-];
-const OUTPUT_KEYS: [&str; 6] = [
-    "output",
-    "output_channels",
-    "output_rate",
-    "buffer_ms",
-    "margin_ms",
-    "feedback_guard",
-];
-const CONTROL_KEYS: [&str; 6] = [
-    "suppress",
-    "effort",
-    "gain_db",
-    "slot",
-    "record",
-    "record_mics",
-];
-
-/// A device that may come and go.
-#[derive(Default)]
-struct Socket {
-    stream: Option<Stream>,
-    pin: Option<Pin>,
-    tried: Option<Instant>,
-    /// Whether audio has stopped, and has not been seen to flow since.
-    lost: bool,
-}
-
-impl Socket {
-    /// Closes a stream that has failed. True if it is time to open one.
-    fn tend(&mut self, kind: Trouble, dropouts: &Count, handle: &Handle) -> bool {
-        let Some(stream) = &self.stream else {
-            let due = self.tried.is_none_or(|tried| tried.elapsed() >= RETRY);
-            self.tried = if due {
-                Some(Instant::now())
-            } else {
-                self.tried
-            };
-            return due;
-        };
-        // Lost input is noticed from the clock, whether the host reports it or not.
-        let xruns = stream.take_xruns();
-        dropouts.add(if kind == Trouble::Output { xruns } else { 0 });
-        if let Some(fault) = stream.fault() {
-            handle.warn(kind, Some(format!("lost {}: {fault}", stream.port.id)));
-            dropouts.add(stream.has_run().into());
-            self.lost |= stream.has_run();
-            self.stream = None;
-        } else if stream.has_run() {
-            handle.warn(kind, None);
-            handle
-                .totals
-                .reconnects
-                .add(std::mem::take(&mut self.lost).into());
-        }
-        false
-    }
-
-    /// Closes the stream on purpose, to open the same device again at once.
-    fn close(&mut self) {
-        (self.stream, self.tried) = (None, None);
-    }
-
-    fn port(&self) -> Option<Port> {
-        self.stream.as_ref().map(|stream| stream.port.clone())
-    }
-}
 
 /// A live run. Call [`step`](Self::step) about twenty times a second.
 ///
@@ -170,46 +90,6 @@ impl Session {
         Ok(!ended && !self.has_lost_every_output())
     }
 
-    /// Changes to another config, and keeps what was learnt if the mics and slots stay the same.
-    /// After an error the old config is still in force.
-    pub fn reload(&mut self, config: Config) -> Result<(), Error> {
-        config.validate()?;
-        let changed = config.differences(&self.config);
-        let touches = |keys: &[&str]| changed.iter().any(|key| keys.contains(key));
-        if let Some(key) = changed.iter().find(|key| !self.can_change(key, &config)) {
-            return Err(Error::Refused(format!("changing `{key}` needs a restart")));
-        }
-        let other_device = touches(&["input", "array"]);
-        if self.source.is_none() {
-            let pin = self.input.pin.as_ref().filter(|_| !other_device);
-            match find_input(&config, pin) {
-                Ok((Format { port, .. }, array, _)) => {
-                    drop(config.settings(array, port.channels, port.rate_hz)?)
-                }
-                Err(Error::Unavailable(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        if touches(&["record", "record_mics"]) {
-            self.record(&config)
-                .inspect_err(|_| drop(self.record(&self.config)))?;
-        }
-
-        let other_output = config.playback() != self.config.playback();
-        self.config = config;
-        if touches(&INPUT_KEYS) {
-            self.input.close();
-            self.input.pin.take_if(|_| other_device);
-        }
-        if other_output || touches(&OUTPUT_KEYS) {
-            self.output = Socket::default();
-            self.handle.warn(Trouble::Output, None);
-        }
-        self.handle.board().status.mix.master.gain_db = self.config.gain_db.unwrap_or_default();
-        self.apply_controls(&changed);
-        Ok(())
-    }
-
     /// Completes every output, and gives the first error that any had.
     pub fn finish(mut self) -> Result<(), Error> {
         let source = self
@@ -230,60 +110,6 @@ impl Session {
             source.map(|(_, thread)| thread.join().unwrap_or(Err(Error::Thread("source"))));
         let sinks = self.sinks.into_iter().chain(self.reports).map(Sink::finish);
         sinks.fold(source.unwrap_or(Ok(())).and(pipeline), Result::and)
-    }
-
-    fn can_change(&self, key: &str, config: &Config) -> bool {
-        let streams = |config: &Config| -> Vec<Endpoint> {
-            config
-                .outputs()
-                .iter()
-                .filter(|output| output.is_stream())
-                .cloned()
-                .collect()
-        };
-        // A file or a pipe cannot start again, or change its format half way.
-        let writes_stream = !streams(&self.config).is_empty();
-        match key {
-            "output" => streams(config) == streams(&self.config),
-            "slot" | "output_rate" => !writes_stream,
-            _ if INPUT_KEYS.contains(&key) => {
-                !writes_stream && self.source.is_none() && config.source().is_device()
-            }
-            _ => OUTPUT_KEYS.contains(&key) || CONTROL_KEYS.contains(&key),
-        }
-    }
-
-    fn record(&self, config: &Config) -> Result<(), Error> {
-        // A failure of the old recording has been reported already.
-        let _ = self.handle.send(Command::Record { on: false });
-        self.handle.record_to(
-            config.record.clone(),
-            config.record_mics.unwrap_or_default(),
-        );
-        self.handle.send(Command::Record {
-            on: config.record.is_some(),
-        })
-    }
-
-    /// Passes these keys on. If there is no pipeline for them, the next one starts from the config.
-    fn apply_controls(&self, keys: &[&str]) {
-        let (config, handle) = (&self.config, &self.handle);
-        for &key in keys {
-            let _ = match key {
-                "suppress" => handle.send(Command::Suppress {
-                    on: config.suppress.unwrap_or_default(),
-                }),
-                "gain_db" => handle.send(Command::Gain {
-                    slot: None,
-                    db: config.gain_db.unwrap_or_default(),
-                }),
-                "slot" => handle.send(Command::Solo { slot: config.slot }),
-                "effort" => handle
-                    .link()
-                    .and_then(|link| link.teach(Lesson::Effort(config.effort.unwrap_or_default()))),
-                _ => Ok(()),
-            };
-        }
     }
 
     fn has_lost_every_output(&self) -> bool {
