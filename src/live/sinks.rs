@@ -19,7 +19,8 @@ use crate::files::{WriteError, Writer};
 
 /// How long a reader may stall before audio is lost.
 const QUEUE_S: f32 = 4.0;
-const PIPE_TICK: Duration = Duration::from_millis(4);
+/// Audio wakes a pipe's thread at once. This is how soon it notices the end.
+const PIPE_TICK: Duration = Duration::from_millis(20);
 const FILE_TICK: Duration = Duration::from_millis(100);
 const STANDARD_OUTPUT: &str = "standard output";
 
@@ -158,11 +159,10 @@ fn copy(
     let (mut mics, mut samples) = (Vec::new(), Vec::new());
     let mut ended = false;
     while !ended {
-        thread::sleep(if matches!(target, Target::Pipe(_)) {
-            PIPE_TICK
-        } else {
-            FILE_TICK
-        });
+        match target {
+            Target::Pipe(_) => tap.wait(PIPE_TICK),
+            Target::File(_) => thread::sleep(FILE_TICK),
+        }
         ended = tap.read(&mut mics, &mut samples).is_none();
         if let Some(slot) = slot {
             samples = samples.iter().copied().skip(slot).step_by(width).collect();

@@ -1,6 +1,8 @@
 //! A copy of the audio, for consumers that must never disturb it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, Thread};
+use std::time::Duration;
 
 use super::meters::{Count, Totals};
 use super::ring::{Reader, Writer, ring};
@@ -14,6 +16,7 @@ pub struct Tap {
     queue: Reader,
     settings: Settings,
     lost: Arc<Count>,
+    waiter: Arc<OnceLock<Thread>>,
     frames: Vec<f32>,
 }
 
@@ -21,6 +24,7 @@ pub struct Tap {
 pub(super) struct TapInlet {
     queue: Writer,
     lost: Arc<Count>,
+    waiter: Arc<OnceLock<Thread>>,
     losing: bool,
     /// Whether it is an output: its losses are drop-outs.
     is_output: bool,
@@ -44,10 +48,11 @@ impl Tap {
         // What the renderer holds back comes all at once when it stops.
         let frames = (seconds + settings.delay_seconds) * settings.rate_hz as f32;
         let (writer, queue) = ring(settings.mics + settings.slot_count(), frames as usize);
-        let lost = Arc::<Count>::default();
+        let (lost, waiter) = (Arc::<Count>::default(), Arc::default());
         let inlet = TapInlet {
             queue: writer,
             lost: Arc::clone(&lost),
+            waiter: Arc::clone(&waiter),
             losing: false,
             is_output: consumer != Consumer::Watcher,
             holds_input: consumer == Consumer::LosslessOutput,
@@ -56,6 +61,7 @@ impl Tap {
             queue,
             settings: settings.clone(),
             lost,
+            waiter,
             frames: Vec::new(),
         };
         (tap, inlet)
@@ -83,6 +89,14 @@ impl Tap {
         (frames > 0 || !ended).then_some(frames)
     }
 
+    /// Sleeps until frames come, or for this long at most. It must always be the same thread that asks.
+    pub(super) fn wait(&self, longest: Duration) {
+        self.waiter.get_or_init(thread::current);
+        if self.queue.frames() == 0 {
+            thread::park_timeout(longest);
+        }
+    }
+
     /// Frames lost so far because the queue was full.
     pub fn lost_frames(&self) -> u64 {
         self.lost.get()
@@ -105,6 +119,9 @@ impl TapInlet {
             totals.consumer_dropouts.add(1);
         }
         self.losing = lost > 0;
+        if let Some(waiter) = self.waiter.get() {
+            waiter.unpark();
+        }
     }
 
     pub fn is_congested(&self) -> bool {
