@@ -61,31 +61,23 @@ fn main() -> Result<()> {
         let (found, dropouts) = probe(&heard, seconds, || dropouts.load(Relaxed))?;
         show(&format!("pass-through, {name}"), found, dropouts);
     }
-    for margin_ms in [None, Some(0.5)] {
-        let config = Config {
-            input: Some("jack:input".to_owned().into()),
-            output: Some(vec!["jack:output".to_owned().into()]),
-            channels: Some(CHANNELS),
-            output_channels: Some(CHANNELS),
-            margin_ms,
-            ..Config::default()
-        };
-        let options = Options {
-            realtime: true,
-            ..Options::default()
-        };
-        let handle = Handle::default();
-        let mut session = Session::start(config, &handle, options)?;
-        session.step()?;
-        let (found, dropouts) = probe(&heard, seconds, || handle.status().dropouts.total())?;
-        let flags = margin_ms.map(|ms| format!(" --margin-ms {ms}"));
-        show(
-            &format!("unbabble{}", flags.unwrap_or_default()),
-            found,
-            dropouts,
-        );
-        session.finish()?;
-    }
+    let config = Config {
+        input: Some("jack:input".to_owned().into()),
+        output: Some(vec!["jack:output".to_owned().into()]),
+        channels: Some(CHANNELS),
+        output_channels: Some(CHANNELS),
+        ..Config::default()
+    };
+    let options = Options {
+        realtime: true,
+        ..Options::default()
+    };
+    let handle = Handle::default();
+    let mut session = Session::start(config, &handle, options)?;
+    session.step()?;
+    let (found, dropouts) = probe(&heard, seconds, || handle.status().dropouts.total())?;
+    show("unbabble", found, dropouts);
+    session.finish()?;
     Ok(())
 }
 

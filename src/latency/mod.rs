@@ -76,7 +76,7 @@ pub struct Measurement {
 pub struct Parts {
     /// In the two devices' own buffers.
     pub devices_ms: f64,
-    /// From capture to the playback callback: a block of each, and the margin.
+    /// From capture to the playback callback: a block of each and, unless they keep step, the margin.
     pub rings_ms: f64,
     /// In the resampler.
     pub resampler_ms: f64,

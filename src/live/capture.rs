@@ -5,7 +5,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use super::drift::{Longest, WINDOW_S};
-use super::meters::{Gauge, Meters, Totals, now_s};
+use super::meters::{Meters, Server, Stamp, Totals, now_s};
 use super::ring::{Reader, Writer, ring};
 
 /// How long the renderer may be held up before input is lost.
@@ -42,15 +42,14 @@ pub enum Pace {
 /// The renderer's end of a [`Capture`].
 pub(super) struct Intake {
     pub queue: Reader,
-    /// When frame 0 of the queue was captured, going by the latest block.
-    pub origin_s: Arc<Gauge>,
+    pub stamp: Arc<Stamp>,
     pub read: u64,
 }
 
 /// Takes interleaved frames from a device or another source, and keeps the channels that are mics.
 pub struct Capture {
     queue: Writer,
-    origin_s: Arc<Gauge>,
+    stamp: Arc<Stamp>,
     renderer: Thread,
     meters: Arc<Meters>,
     totals: Arc<Totals>,
@@ -76,15 +75,16 @@ impl Capture {
         totals: Arc<Totals>,
     ) -> (Self, Intake) {
         let (writer, queue) = ring(mics.len(), QUEUE_S * rate_hz as usize);
-        let origin_s = Arc::<Gauge>::default();
+        meters.input_server.set(0);
+        let stamp = Arc::<Stamp>::default();
         let intake = Intake {
             queue,
-            origin_s: Arc::clone(&origin_s),
+            stamp: Arc::clone(&stamp),
             read: 0,
         };
         let capture = Self {
             queue: writer,
-            origin_s,
+            stamp,
             renderer,
             meters,
             totals,
@@ -122,6 +122,9 @@ impl Capture {
     /// False once the pipeline has stopped or has been given another input.
     pub fn feed(&mut self, samples: &[f32], pace: Pace) -> bool {
         let frames = self.rate_hz as usize / FEEDS_PER_S;
+        // A pipe that kept us waiting is live, though what piled up at the start may make it seem early.
+        let fed_s = (samples.len() / self.channels) as f64 / self.rate_hz;
+        let is_live = now_s() - self.meters.captured_at_s.get() > fed_s / 2.0;
         for block in samples.chunks(frames * self.channels) {
             let block_s = (block.len() / self.channels) as f64 / self.rate_hz;
             let from_s = self.due_s.filter(|due_s| *due_s > now_s() - MOST_LATE_S);
@@ -137,7 +140,8 @@ impl Capture {
                 if self.meters.stopping.get() || self.queue.is_closed() {
                     return false;
                 }
-                let early = pace == Pace::Learner || (pace == Pace::Pipe && now_s() < due_s);
+                let early =
+                    pace == Pace::Learner || (pace == Pace::Pipe && !is_live && now_s() < due_s);
                 let learning = self.meters.captured.get() >= self.meters.learner_due.get();
                 if !(early && learning || self.queue.is_half_full() || self.meters.congested.get())
                 {
@@ -155,6 +159,10 @@ impl Capture {
         self.meters.input_device_s.set(delay.as_secs_f64());
     }
 
+    pub(super) fn set_server(&self, server: Server) {
+        self.meters.input_server.set(server as u64);
+    }
+
     fn write<S: Copy>(&mut self, samples: &[S], to_f32: impl Fn(S) -> f32, now_s: f64) {
         let meters = &*self.meters;
         let frames = samples.len() / self.channels;
@@ -162,8 +170,9 @@ impl Capture {
         let fit = frames.min(self.queue.room());
         self.overflowing = fit < frames;
         self.written += fit as u64;
-        self.origin_s
-            .set(now_s - self.written as f64 / self.rate_hz);
+        let origin_s = now_s - self.written as f64 / self.rate_hz;
+        self.stamp.origin_s.set(origin_s);
+        self.stamp.end.set(self.written);
         let longest_s = self.longest.after(frames as f64 / self.rate_hz);
         meters.capture_block_s.set(longest_s);
         meters.captured_at_s.set(now_s);

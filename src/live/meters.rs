@@ -95,6 +95,15 @@ impl Histogram {
     }
 }
 
+/// Where the latest block of capture lies in a queue.
+#[derive(Default)]
+pub(super) struct Stamp {
+    /// When frame 0 of the queue was captured, going by that block.
+    pub origin_s: Gauge,
+    /// The count of frames at the block's end.
+    pub end: Count,
+}
+
 /// Counts that outlive pipelines and devices.
 #[derive(Default)]
 pub(super) struct Totals {
@@ -103,6 +112,13 @@ pub(super) struct Totals {
     pub consumer_dropouts: Count,
     pub reconnects: Count,
     pub howls: Count,
+}
+
+/// A sound server that calls all of a program's streams once in each of its cycles.
+#[derive(Clone, Copy)]
+pub(super) enum Server {
+    Jack = 1,
+    PipeWire,
 }
 
 /// What the threads of one pipeline tell each other.
@@ -121,6 +137,8 @@ pub(super) struct Meters {
     /// Whether a channel that is not a mic carried sound in that time.
     pub others_sound: Flag,
     pub input_device_s: Gauge,
+    /// The [`Server`] that calls the input, or 0.
+    pub input_server: Count,
 
     pub rendered: Count,
     pub render_busy_s: Gauge,

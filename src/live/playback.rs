@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use super::Error;
 use super::drift::{Follower, Plan, Sight};
-use super::meters::{Gauge, Meters, Totals, now_s};
+use super::meters::{Meters, Server, Stamp, Totals, now_s};
 use super::pcm::within_full_scale;
 use super::resample::{CHUNK_FRAMES, Resampler};
 use super::ring::{Reader, Writer, ring};
 
 /// A break in the audio is smoothed over this time.
 const SMOOTH_S: f32 = 0.003;
+/// Playback that keeps step with capture stops this far short of a block's end: the resampler reads ahead.
+const SPARE_FRAMES: f64 = 4.0;
 
 /// What a playback device takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +29,7 @@ pub struct PlaybackFormat {
 /// The renderer's end of a [`Playback`].
 pub(super) struct Outlet {
     queue: Writer,
-    origin_s: Arc<Gauge>,
+    stamp: Arc<Stamp>,
     written: u64,
     rate_hz: f64,
 }
@@ -38,10 +40,11 @@ impl Outlet {
         self.written += self.queue.write(samples) as u64;
     }
 
-    /// Says when the last frame written was captured.
-    pub fn stamp(&self, captured_at_s: f64) {
+    /// Says when the last frame written was captured, and how many more came with it.
+    pub fn stamp(&self, captured_at_s: f64, rest: u64) {
         let origin_s = captured_at_s - self.written as f64 / self.rate_hz;
-        self.origin_s.set(origin_s);
+        self.stamp.end.set(self.written + rest);
+        self.stamp.origin_s.set(origin_s);
     }
 
     pub fn is_closed(&self) -> bool {
@@ -52,7 +55,8 @@ impl Outlet {
 /// Gives a playback device what the listener has chosen, a fixed time after it was captured.
 pub struct Playback {
     queue: Reader,
-    origin_s: Arc<Gauge>,
+    stamp: Arc<Stamp>,
+    server: Option<Server>,
     meters: Arc<Meters>,
     totals: Arc<Totals>,
     format: PlaybackFormat,
@@ -80,17 +84,18 @@ impl Playback {
         meters.resampler_s.set(resampler.delay_s);
         let input_rate_hz = f64::from(input_rate_hz);
         let (writer, queue) = ring(lanes, queue_frames);
-        let origin_s = Arc::<Gauge>::default();
-        origin_s.set(f64::INFINITY);
+        let stamp = Arc::<Stamp>::default();
+        stamp.origin_s.set(f64::INFINITY);
         let outlet = Outlet {
             queue: writer,
-            origin_s: Arc::clone(&origin_s),
+            stamp: Arc::clone(&stamp),
             written: 0,
             rate_hz: input_rate_hz,
         };
         let playback = Self {
             queue,
-            origin_s,
+            stamp,
+            server: None,
             meters,
             totals,
             format,
@@ -115,6 +120,10 @@ impl Playback {
     /// Says how long a block's first frame will wait in the device, for the status.
     pub fn set_device_delay(&self, delay: Duration) {
         self.meters.output_device_s.set(delay.as_secs_f64());
+    }
+
+    pub(super) fn set_server(&mut self, server: Server) {
+        self.server = Some(server);
     }
 
     fn pull_at<S>(&mut self, now_s: f64, samples: &mut [S], from_f32: impl Fn(f32) -> S) {
@@ -147,13 +156,16 @@ impl Playback {
     /// Decides where and how fast the next `frames` are read.
     fn steer(&mut self, now_s: f64, frames: usize) {
         let meters = &*self.meters;
+        let shared = (self.server).filter(|&server| server as u64 == meters.input_server.get());
         let plan = self.follower.plan(&Sight {
             now_s,
-            capture_origin_s: self.origin_s.get(),
+            capture_origin_s: self.stamp.origin_s.get(),
             capture_block_s: meters.capture_block_s.get(),
             block_s: frames as f64 / f64::from(self.format.rate_hz),
             read_s: self.read as f64 / self.input_rate_hz,
             written_s: (self.read + self.queue.frames() as u64) as f64 / self.input_rate_hz,
+            seam_s: shared
+                .map(|_| (self.stamp.end.get() as f64 - SPARE_FRAMES) / self.input_rate_hz),
         });
         if let Plan::Cut(seconds) = plan {
             self.read += self.queue.skip((seconds * self.input_rate_hz) as usize) as u64;
@@ -220,7 +232,7 @@ mod tests {
                 let times_s = (captured..captured + input_block).map(|i| f64::from(i) / input_hz);
                 outlet.write(&times_s.map(|s| signal(s) as f32).collect::<Vec<_>>());
                 captured += input_block;
-                outlet.stamp(f64::from(captured) / input_hz);
+                outlet.stamp(f64::from(captured) / input_hz, 0);
             }
             playback.pull_at(now_s, block, |sample| sample);
         }

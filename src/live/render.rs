@@ -209,12 +209,13 @@ impl Worker {
             return 0;
         }
         intake.read += frames as u64;
-        let captured_at_s = intake.origin_s.get() + intake.read as f64 / self.rate_hz;
+        let captured_at_s = intake.stamp.origin_s.get() + intake.read as f64 / self.rate_hz;
+        let rest = intake.stamp.end.get() - intake.read;
 
         let heard = (self.ties.learner_queue).write(&self.mics[..frames * self.mic_count]);
         self.render(frames);
         if let Some(speaker) = &self.speaker {
-            speaker.outlet.stamp(captured_at_s);
+            speaker.outlet.stamp(captured_at_s, rest);
         }
         let meters = &self.ties.meters;
         meters.unheard.add(frames - heard);

@@ -111,9 +111,9 @@ pub struct Delay {
     pub input_device_ms: f64,
     /// The separator's look-ahead, block, post-filter and `delay`.
     pub separator_ms: f64,
-    /// From capture to the playback callback, as measured: a block of each and the margin.
+    /// From capture to the playback callback, as measured: a block of each and, unless they keep step, the margin.
     pub buffers_ms: f64,
-    /// What `buffers_ms` is steered to. It is no part of the sum.
+    /// What `buffers_ms` is steered to, or kept within half a block of. It is no part of the sum.
     pub buffers_target_ms: f64,
     /// In the resampler.
     pub resampler_ms: f64,

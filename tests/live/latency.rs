@@ -71,28 +71,29 @@ fn what_cannot_work_is_refused_before_it_measures() {
 
 #[cfg(feature = "jack")]
 #[test]
-fn a_loopback_through_jack_is_measured_and_a_missing_one_is_named() {
+fn a_loopback_through_jack_takes_one_cycle_and_a_missing_one_is_named() {
     let folder = Folder::new();
     let name = folder.jack_name();
     let line = format!("exec jackd -n {name} -r -S -d dummy -r 16000 -p 2048");
     let _server = folder.shell(&line, "jack.log");
     folder.shell("jack_wait -w", "wait.log").ends_with(0);
-    let args = format!("latency {RELAXED} --input jack:input --output jack:output >out");
-    let log = folder.run(&args, 5);
+    let args =
+        "latency --channels 2 --seconds 2 --json --input jack:input --output jack:output >out";
+    let log = folder.run(args, 5);
     assert!(
         log.contains("did not come back on input channel 0"),
         "{log}"
     );
 
-    let run = folder.start(&args);
+    let run = folder.start(args);
     let client = format!("cpal_client_{}", run.id());
     let line =
         format!("until jack_connect {client}_out:out_0 {client}_in:in_0; do sleep 0.1; done");
     folder.shell(&line, "connect.log").ends_with(0);
     run.ends_with(0);
-    // JACK hands the output to the input within one cycle, which saves one of the two blocks.
-    let expected_ms = 128.0 + 200.0 + 1.0 + 4.0;
+    // The streams keep step, so the loop takes one cycle, the resampler and the look-ahead: no margin.
+    let expected_ms = 128.0 + 1.0 + 4.0;
     let findings = findings(&folder);
     let measured_ms = ms(&findings, "/runs/0/round_trip/median_ms");
-    assert!((measured_ms - expected_ms).abs() < 30.0, "{findings}");
+    assert!((measured_ms - expected_ms).abs() < 0.5, "{findings}");
 }

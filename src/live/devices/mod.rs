@@ -16,6 +16,7 @@ pub(super) use format::Format;
 pub(crate) use format::USUAL_BUFFER_MS;
 pub use stream::Stream;
 
+use super::meters::Server;
 use super::{Error, Pipeline, PlaybackFormat, Port};
 use crate::config::{Array, Config, Endpoint};
 
@@ -256,6 +257,15 @@ impl Device {
             pin,
             &seen,
         )))
+    }
+
+    fn server(&self) -> Option<Server> {
+        match self.entry.host() {
+            "jack" => Some(Server::Jack),
+            // cpal puts a program's streams into one `node.group`, so one driver runs them all.
+            "pipewire" => Some(Server::PipeWire),
+            _ => None,
+        }
     }
 
     fn channels(&self) -> usize {

@@ -52,12 +52,21 @@ macro_rules! with_samples {
 
 impl Stream {
     pub(in crate::live) fn capture(format: &Format, capture: Capture) -> Result<Self, Error> {
+        if let Some(server) = format.device.server() {
+            capture.set_server(server);
+        }
         Self::open(format, |config, health| {
             with_samples!(format, input(format, config, capture, health))
         })
     }
 
-    pub(in crate::live) fn playback(format: &Format, playback: Playback) -> Result<Self, Error> {
+    pub(in crate::live) fn playback(
+        format: &Format,
+        mut playback: Playback,
+    ) -> Result<Self, Error> {
+        if let Some(server) = format.device.server() {
+            playback.set_server(server);
+        }
         Self::open(format, |config, health| {
             with_samples!(format, output(format, config, playback, health))
         })
