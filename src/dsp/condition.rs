@@ -1,47 +1,72 @@
 //! Makes input safe to filter: finite, bounded, and free of DC. Allocates only in `new`.
 
-use std::f64::consts::TAU;
+use std::f32::consts::TAU;
+
+use fearless_simd::prelude::*;
+
+use super::lanes::{Line, load_padded, splat, vectorised};
 
 /// Low enough that the phase at 100 Hz is wrong by only -40 dB.
-const CORNER_HZ: f64 = 1.0;
+const CORNER_HZ: f32 = 1.0;
 /// 120 dB over full scale, and low enough that sums of squares stay finite.
-const LARGEST_SAMPLE: f32 = 1e6;
+pub const LARGEST_SAMPLE: f32 = 1e6;
 /// Smaller results become zero, so that fading to silence never reaches the slow denormal range.
-const SMALLEST_SAMPLE: f64 = 1e-12;
+const SMALLEST_SAMPLE: f32 = 1e-12;
 
-/// Conditions one channel after another.
+/// Conditions up to sixteen channels, one in each lane.
 pub struct Conditioner {
-    /// Each channel's offset, and the share of the next sample that goes into it.
-    offsets: Vec<(f64, f64)>,
-    step: f64,
+    channels: usize,
+    /// The last plausible samples, and what came of them.
+    last: [Line; 2],
+    /// The share of the next sample that goes into the offset, and what that falls to.
+    share: f32,
+    least_share: f32,
+    conditioned: Vec<Line>,
 }
 
 impl Conditioner {
+    /// The most frames that it takes at a time.
+    pub const FRAMES: usize = 256;
+
     pub fn new(channels: usize, rate_hz: u32) -> Self {
         Self {
-            offsets: vec![(0.0, 1.0); channels],
-            step: TAU * CORNER_HZ / f64::from(rate_hz),
+            channels,
+            last: Default::default(),
+            share: 1.0,
+            least_share: TAU * CORNER_HZ / rate_hz as f32,
+            conditioned: Vec::with_capacity(Self::FRAMES),
         }
     }
 
-    /// Fills `out` with one channel of interleaved `frames`. What is not a plausible number becomes zero.
-    pub fn extract(&mut self, frames: &[f32], channel: usize, out: &mut [f32]) {
-        let channels = self.offsets.len();
-        let (mut offset, mut share) = self.offsets[channel];
-        for (frame, out) in frames.chunks_exact(channels).zip(out) {
-            *out = 0.0;
-            if frame[channel].abs() <= LARGEST_SAMPLE {
-                let rest = f64::from(frame[channel]) - offset;
-                if rest.abs() > SMALLEST_SAMPLE {
-                    offset += share * rest;
-                    *out = ((1.0 - share) * rest) as f32;
-                }
+    /// Takes the next interleaved frames. What is not a plausible number becomes zero.
+    pub fn process(&mut self, frames: &[f32]) {
+        self.conditioned
+            .resize(frames.len() / self.channels, Line::default());
+        let (channels, least_share, mut share) = (self.channels, self.least_share, self.share);
+        vectorised!(|simd| {
+            let zero = splat(simd, 0.0);
+            let (mut input, mut output) = (self.last[0].get(simd), self.last[1].get(simd));
+            for (n, conditioned) in self.conditioned.iter_mut().enumerate() {
+                let frame = load_padded(simd, &frames[n * channels..]);
+                let is_plausible = frame.abs().simd_le(LARGEST_SAMPLE);
+                // The offset is the input less the output. Held in that form, a large one costs no precision.
+                let rest = (frame - input + output) * (1.0 - share);
+                let rest = rest.abs().simd_gt(SMALLEST_SAMPLE).select(rest, zero);
+                conditioned.set(is_plausible.select(rest, zero));
+                input = is_plausible.select(frame, input);
+                output = is_plausible.select(rest, output);
                 // At first the offset is the plain mean, so neither DC nor a start in mid-word thumps.
-                if share > self.step {
+                if share > least_share {
                     share /= 1.0 + share;
                 }
             }
-        }
-        self.offsets[channel] = (offset, share);
+            self.last = [Line(input.to_array()), Line(output.to_array())];
+        });
+        self.share = share;
+    }
+
+    /// One channel of the frames last taken.
+    pub fn channel(&self, channel: usize) -> impl ExactSizeIterator<Item = f32> {
+        self.conditioned.iter().map(move |frame| frame.0[channel])
     }
 }

@@ -8,10 +8,14 @@ use fearless_simd::prelude::*;
 
 use super::fourier::{Fourier, Order};
 use super::lanes::{LANES, add_scaled, load, splat, vectorised};
+use super::products::{BATCH, unrolled};
 use super::stack::Stack;
 
 /// How much longer the late partitions are than the early ones.
 const GROWTH: usize = 8;
+
+/// The frames that the first taps are applied to at once.
+const RUN: usize = 2 * LANES;
 
 /// The sizes of a convolution.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,7 +45,7 @@ pub struct Kernel {
     pub layout: Layout,
     /// The outputs that are not silent.
     outputs: Vec<usize>,
-    /// By output, then input, reversed in time.
+    /// By input, then tap from the last to the first, then output.
     heads: Vec<f32>,
     partitions: [Vec<Stack>; 2],
 }
@@ -51,7 +55,12 @@ impl Kernel {
     pub fn new(layout: Layout, filters: &[(usize, Vec<Vec<f32>>)]) -> Self {
         let all = || filters.iter().flat_map(|(_, row)| row);
         let taps = all().map(Vec::len).max().unwrap_or(0);
-        let head = |filter: &Vec<f32>| piece(filter, 0, layout.head).into_iter().rev();
+        let head = |n: usize| {
+            let (input, lag) = (n / layout.head, layout.head - 1 - n % layout.head);
+            filters
+                .iter()
+                .map(move |(_, row)| row[input].get(lag).copied().unwrap_or(0.0))
+        };
         let partitions = layout.stages().map(|(length, most)| {
             let mut fourier = Fourier::new(2 * length, Order::Any);
             let firsts = (length..taps).step_by(length).take(most);
@@ -72,7 +81,7 @@ impl Kernel {
         Self {
             layout,
             outputs: filters.iter().map(|(output, _)| *output).collect(),
-            heads: all().flat_map(head).collect(),
+            heads: (0..layout.inputs * layout.head).flat_map(head).collect(),
             partitions,
         }
     }
@@ -110,7 +119,7 @@ struct Stage {
 /// The input's past, ready to be filtered by any [`Kernel`] of the same layout.
 pub struct Convolver {
     layout: Layout,
-    /// Each input's last long block and present one.
+    /// Each input's last long block and present one, and room to read a last run whole.
     recent: Vec<Vec<f32>>,
     /// Frames into the present long block.
     position: usize,
@@ -131,7 +140,7 @@ impl Convolver {
         });
         Self {
             layout,
-            recent: vec![vec![0.0; 2 * stages[1].length]; layout.inputs],
+            recent: vec![vec![0.0; 2 * stages[1].length + RUN]; layout.inputs],
             position: 0,
             stages,
         }
@@ -145,33 +154,31 @@ impl Convolver {
 
     /// Filters the frames just put in the vacancy into interleaved `out`.
     pub fn render(&self, kernel: &Kernel, tails: &Tails, out: &mut [f32]) {
-        let Layout {
-            inputs,
-            outputs,
-            head,
-            ..
-        } = self.layout;
+        let Layout { outputs, head, .. } = self.layout;
         let long = self.stages[1].length;
         out.fill(0.0);
-        vectorised!(|simd| {
-            for (frame, now) in out.chunks_exact_mut(outputs).zip(self.position..) {
-                for (row, heads) in kernel.heads.chunks_exact(inputs * head).enumerate() {
-                    let mut sums = [splat(simd, 0.0); 2];
-                    for (taps, recent) in heads.chunks_exact(head).zip(&self.recent) {
-                        let recent =
-                            recent[long + now + 1 - head..][..head].chunks_exact(2 * LANES);
-                        for (taps, past) in taps.chunks_exact(2 * LANES).zip(recent) {
-                            sums[0] = load(simd, taps).mul_add(load(simd, past), sums[0]);
-                            sums[1] = load(simd, &taps[LANES..])
-                                .mul_add(load(simd, &past[LANES..]), sums[1]);
-                        }
+        for (out, now) in out
+            .chunks_mut(RUN * outputs)
+            .zip((self.position..).step_by(RUN))
+        {
+            for (group, slots) in kernel.outputs.chunks(BATCH).enumerate() {
+                let (first, mut sums) = (group * BATCH, [[0.0; RUN]; BATCH]);
+                let run = Run {
+                    convolver: self,
+                    kernel,
+                    first,
+                    start: long + now + 1 - head,
+                };
+                vectorised!(|simd| unrolled!(slots.len(), apply_heads(simd, &run, &mut sums)));
+                for ((slot, sums), row) in slots.iter().zip(&sums).zip(first..) {
+                    let early = &tails.0[0][row * head + now % head..];
+                    let parts = sums.iter().zip(early).zip(&tails.0[1][row * long + now..]);
+                    for (frame, ((sum, early), late)) in out.chunks_exact_mut(outputs).zip(parts) {
+                        frame[*slot] = sum + early + late;
                     }
-                    let tail =
-                        tails.0[0][row * head + (now & (head - 1))] + tails.0[1][row * long + now];
-                    frame[kernel.outputs[row]] = (sums[0] + sums[1]).reduce_sum() + tail;
                 }
             }
-        })
+        }
     }
 
     /// Moves past the frames just rendered. Gives the number of stages whose tails are now stale.
@@ -194,7 +201,7 @@ impl Convolver {
         if self.position == long {
             self.recent
                 .iter_mut()
-                .for_each(|recent| recent.copy_within(long.., 0));
+                .for_each(|recent| recent.copy_within(long..2 * long, 0));
             self.position = 0;
         }
         finished
@@ -210,7 +217,7 @@ impl Convolver {
         for ((stage, partitions), tails) in each.take(stages) {
             stage.sum.clear();
             for (partition, past) in partitions.iter().zip(&stage.past) {
-                stage.sum.set_product(partition, past, true);
+                stage.sum.add_product(partition, past);
             }
             for (row, tail) in tails
                 .chunks_exact_mut(stage.length)
@@ -219,6 +226,45 @@ impl Convolver {
             {
                 stage.fourier.inverse(&stage.sum, row, 0, &mut stage.signal);
                 tail.copy_from_slice(&stage.signal[stage.length..]);
+            }
+        }
+    }
+}
+
+/// Some frames of the outputs from the `first` on, whose oldest input is at `start`.
+struct Run<'a> {
+    convolver: &'a Convolver,
+    kernel: &'a Kernel,
+    first: usize,
+    start: usize,
+}
+
+/// Frames lie across the lanes, and `N` outputs share each load of the input.
+#[inline(always)]
+fn apply_heads<S: Simd, const N: usize>(simd: S, run: &Run, out: &mut [[f32; RUN]; BATCH]) {
+    let (head, rows) = (run.kernel.layout.head, run.kernel.outputs.len());
+    // Narrower registers cannot hold the sums of a whole run.
+    let width = if S::f32s::LEN < LANES { 1 } else { RUN / LANES };
+    for offset in (0..RUN).step_by(width * LANES) {
+        let mut sums = [[splat(simd, 0.0); RUN / LANES]; N];
+        for (taps, recent) in run
+            .kernel
+            .heads
+            .chunks(head * rows)
+            .zip(&run.convolver.recent)
+        {
+            let spans = recent[run.start + offset..].windows(width * LANES);
+            for (taps, span) in taps.chunks_exact(rows).zip(spans) {
+                for (sums, &tap) in sums.iter_mut().zip(&taps[run.first..][..N]) {
+                    for (n, sum) in sums[..width].iter_mut().enumerate() {
+                        *sum = load(simd, &span[n * LANES..]).mul_add(tap, *sum);
+                    }
+                }
+            }
+        }
+        for (out, sums) in out.iter_mut().zip(sums) {
+            for (n, sum) in sums[..width].iter().enumerate() {
+                sum.store_slice(&mut out[offset + n * LANES..][..LANES]);
             }
         }
     }

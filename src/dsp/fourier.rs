@@ -7,12 +7,13 @@
 use std::f64::consts::PI;
 use std::sync::{Arc, LazyLock};
 
+use bytemuck::cast_slice_mut;
 use fearless_simd::{Simd, prelude::*};
-use num_complex::Complex32;
+
 use parking_lot::Mutex;
 use rustfft::{Fft, FftPlanner};
 
-use super::lanes::{Complex, LANES, Pack, Real, load, vectorised};
+use super::lanes::{Complex, LANES, Line, Pack, Real, load, splat, vectorised};
 use super::stack::Stack;
 
 /// Where the bins of a spectrum are put.
@@ -28,8 +29,9 @@ pub enum Order {
 pub struct Fourier {
     order: Order,
     plan: Arc<Plan>,
-    buffer: Vec<Complex32>,
-    scratch: Vec<Complex32>,
+    /// Interleaved complex numbers.
+    buffer: Vec<Line>,
+    scratch: Vec<Line>,
 }
 
 struct Plan {
@@ -79,47 +81,67 @@ impl Fourier {
         Self {
             order,
             plan,
-            buffer: vec![Complex32::ZERO; size / 2],
-            scratch: vec![Complex32::ZERO; scratch],
+            buffer: Line::zeros(size / LANES),
+            scratch: Line::zeros((2 * scratch).div_ceil(LANES)),
         }
     }
 
     /// The layers in a stack of this size's spectra.
     pub fn layers(&self) -> usize {
-        self.buffer.len() / LANES
+        self.buffer.len() / 2
     }
 
     /// Puts the spectrum of `signal` into entry (i, j). A signal of half the size is padded with zeros.
     pub fn forward(&mut self, signal: &[f32], spectra: &mut Stack, i: usize, j: usize) {
-        let (bins, layers) = (self.buffer.len(), self.layers());
+        let (layers, plan) = (self.layers(), &*self.plan);
+        let (early, late) = signal.as_chunks::<LANES>().0.split_at(layers);
         vectorised!(|simd| {
-            let buffer: &mut [f32] = bytemuck::cast_slice_mut(&mut self.buffer);
-            for (n, twiddle) in self.plan.twiddles.iter().enumerate() {
-                let mut folded = Complex::real(load(simd, &signal[n * LANES..]));
-                if signal.len() > bins {
-                    folded.im = -load(simd, &signal[bins + n * LANES..]);
+            let each = self
+                .buffer
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(&plan.twiddles)
+                .zip(early);
+            if late.is_empty() {
+                for ((pairs, twiddle), early) in each {
+                    write(twiddle.get(simd) * load(simd, early), pairs);
                 }
-                write(folded * twiddle.get(simd), buffer, n);
+            } else {
+                for (((pairs, twiddle), early), late) in each.zip(late) {
+                    let folded = Complex {
+                        re: load(simd, early),
+                        im: -load(simd, late),
+                    };
+                    write(folded * twiddle.get(simd), pairs);
+                }
             }
         });
-        self.plan
-            .forward
-            .process_with_scratch(&mut self.buffer, &mut self.scratch);
+        let (buffer, scratch) = (
+            cast_slice_mut(&mut self.buffer),
+            cast_slice_mut(&mut self.scratch),
+        );
+        plan.forward.process_with_scratch(buffer, scratch);
+        let (entry, stride) = spectra.entry_mut(i, j);
         vectorised!(|simd| {
-            let buffer: &[f32] = bytemuck::cast_slice(&self.buffer);
             if self.order == Order::Any {
-                for layer in 0..layers {
-                    spectra[(layer, i, j)].set(read(simd, buffer, layer));
+                for (layer, pairs) in self.buffer.as_chunks().0.iter().enumerate() {
+                    entry[layer * stride].set(read(simd, pairs));
                 }
                 return;
             }
             for first in (0..layers).step_by(LANES) {
-                let mut tile = [Complex::zero(simd); LANES];
-                for (lane, run) in tile.iter_mut().enumerate() {
-                    *run = read_run(simd, buffer, lane * layers + first);
+                let [mut re, mut im] = [[splat(simd, 0.0); LANES]; 2];
+                for lane in 0..LANES {
+                    let run = read_run(simd, &self.buffer, (lane * layers + first) / LANES);
+                    (re[lane], im[lane]) = (run.re, run.im);
                 }
-                for (n, value) in transpose(tile).into_iter().enumerate() {
-                    spectra[(first + n, i, j)].set(value);
+                let (re, im) = (transpose(re), transpose(im));
+                for n in 0..LANES {
+                    entry[(first + n) * stride].set(Complex {
+                        re: re[n],
+                        im: im[n],
+                    });
                 }
             }
         });
@@ -127,64 +149,77 @@ impl Fourier {
 
     /// Puts the signal of entry (i, j) into `signal`, or only its first half if that is all that fits.
     pub fn inverse(&mut self, spectra: &Stack, i: usize, j: usize, signal: &mut [f32]) {
-        let (bins, layers) = (self.buffer.len(), self.layers());
+        let (layers, plan, (entry, stride)) = (self.layers(), &*self.plan, spectra.entry(i, j));
         vectorised!(|simd| {
-            let buffer: &mut [f32] = bytemuck::cast_slice_mut(&mut self.buffer);
             if self.order == Order::Any {
-                for layer in 0..layers {
-                    write(spectra[(layer, i, j)].get(simd), buffer, layer);
+                for (layer, pairs) in self.buffer.as_chunks_mut().0.iter_mut().enumerate() {
+                    write(entry[layer * stride].get(simd), pairs);
                 }
                 return;
             }
             for first in (0..layers).step_by(LANES) {
-                let mut tile = [Complex::zero(simd); LANES];
-                for (n, value) in tile.iter_mut().enumerate() {
-                    *value = spectra[(first + n, i, j)].get(simd);
+                let [mut re, mut im] = [[splat(simd, 0.0); LANES]; 2];
+                for n in 0..LANES {
+                    let value = entry[(first + n) * stride].get(simd);
+                    (re[n], im[n]) = (value.re, value.im);
                 }
-                for (lane, run) in transpose(tile).into_iter().enumerate() {
-                    write_run(run, buffer, lane * layers + first);
+                let (re, im) = (transpose(re), transpose(im));
+                for lane in 0..LANES {
+                    let run = Complex {
+                        re: re[lane],
+                        im: im[lane],
+                    };
+                    write_run(run, &mut self.buffer, (lane * layers + first) / LANES);
                 }
             }
         });
-        self.plan
-            .inverse
-            .process_with_scratch(&mut self.buffer, &mut self.scratch);
+        let (buffer, scratch) = (
+            cast_slice_mut(&mut self.buffer),
+            cast_slice_mut(&mut self.scratch),
+        );
+        plan.inverse.process_with_scratch(buffer, scratch);
+        let (early, late) = signal.as_chunks_mut::<LANES>().0.split_at_mut(layers);
+        let scale = 1.0 / (layers * LANES) as f32;
         vectorised!(|simd| {
-            let buffer: &[f32] = bytemuck::cast_slice(&self.buffer);
-            for (n, twiddle) in self.plan.twiddles.iter().enumerate() {
-                let folded = read(simd, buffer, n) * twiddle.get(simd).conj() * (1.0 / bins as f32);
-                folded.re.store_slice(&mut signal[n * LANES..][..LANES]);
-                if signal.len() > bins {
-                    (-folded.im).store_slice(&mut signal[bins + n * LANES..][..LANES]);
+            let each = self
+                .buffer
+                .as_chunks()
+                .0
+                .iter()
+                .zip(&plan.twiddles)
+                .zip(early);
+            for (n, ((pairs, twiddle), early)) in each.enumerate() {
+                let folded = read(simd, pairs) * twiddle.get(simd).conj();
+                (folded.re * scale).store_array(early);
+                if let Some(late) = late.get_mut(n) {
+                    (folded.im * -scale).store_array(late);
                 }
             }
         });
     }
 }
 
-/// The `n`th sixteen of interleaved complex numbers.
+/// Sixteen interleaved complex numbers.
 #[inline(always)]
-fn read<S: Simd>(simd: S, buffer: &[f32], n: usize) -> Complex<S> {
-    let pairs = &buffer[2 * LANES * n..][..2 * LANES];
-    let (re, im) = load(simd, pairs).deinterleave(load(simd, &pairs[LANES..]));
+fn read<S: Simd>(simd: S, [low, high]: &[Line; 2]) -> Complex<S> {
+    let (re, im) = low.get(simd).deinterleave(high.get(simd));
     Complex { re, im }
 }
 
 #[inline(always)]
-fn write<S: Simd>(value: Complex<S>, buffer: &mut [f32], n: usize) {
-    let (pairs, (low, high)) = (
-        &mut buffer[2 * LANES * n..][..2 * LANES],
-        value.re.interleave(value.im),
-    );
-    low.store_slice(&mut pairs[..LANES]);
-    high.store_slice(&mut pairs[LANES..]);
+fn write<S: Simd>(value: Complex<S>, [low, high]: &mut [Line; 2]) {
+    let pairs = value.re.interleave(value.im);
+    low.set(pairs.0);
+    high.set(pairs.1);
 }
 
-/// Sixteen bins from `bin` up. The FFT gives the even bins, then the odd ones mirrored and conjugated.
+/// The `n`th sixteen bins. The FFT gives the even bins, then the odd ones mirrored and conjugated.
 #[inline(always)]
-fn read_run<S: Simd>(simd: S, buffer: &[f32], bin: usize) -> Complex<S> {
-    let even = load(simd, &buffer[bin..]);
-    let odd = load(simd, &buffer[buffer.len() - LANES - bin..]).reverse();
+fn read_run<S: Simd>(simd: S, buffer: &[Line], n: usize) -> Complex<S> {
+    let (even, odd) = (
+        buffer[n].get(simd),
+        buffer[buffer.len() - 1 - n].get(simd).reverse(),
+    );
     let ((even_re, even_im), (odd_im, odd_re)) = (even.deinterleave(even), odd.deinterleave(odd));
     Complex {
         re: even_re.zip_low(odd_re),
@@ -193,22 +228,16 @@ fn read_run<S: Simd>(simd: S, buffer: &[f32], bin: usize) -> Complex<S> {
 }
 
 #[inline(always)]
-fn write_run<S: Simd>(run: Complex<S>, buffer: &mut [f32], bin: usize) {
+fn write_run<S: Simd>(run: Complex<S>, buffer: &mut [Line], n: usize) {
     let ((even_re, odd_re), (even_im, odd_im)) =
         (run.re.deinterleave(run.re), run.im.deinterleave(run.im));
-    let mirror = buffer.len() - LANES - bin;
-    even_re
-        .zip_low(even_im)
-        .store_slice(&mut buffer[bin..][..LANES]);
-    (-odd_im)
-        .zip_low(odd_re)
-        .reverse()
-        .store_slice(&mut buffer[mirror..][..LANES]);
+    buffer[n].set(even_re.zip_low(even_im));
+    buffer[buffer.len() - 1 - n].set((-odd_im).zip_low(odd_re).reverse());
 }
 
 /// Swaps lanes with rows, by four perfect shuffles.
 #[inline(always)]
-fn transpose<S: Simd>(mut tile: [Complex<S>; LANES]) -> [Complex<S>; LANES] {
+fn transpose<S: Simd>(rows: [Real<S>; LANES]) -> [Real<S>; LANES] {
     #[inline(always)]
     fn shuffle<S: Simd>(rows: [Real<S>; LANES]) -> [Real<S>; LANES] {
         let mut next = rows;
@@ -217,25 +246,13 @@ fn transpose<S: Simd>(mut tile: [Complex<S>; LANES]) -> [Complex<S>; LANES] {
         }
         next
     }
-    let (mut re, mut im) = ([tile[0].re; LANES], [tile[0].im; LANES]);
-    for n in 0..LANES {
-        (re[n], im[n]) = (tile[n].re, tile[n].im);
-    }
-    (re, im) = (
-        shuffle(shuffle(shuffle(shuffle(re)))),
-        shuffle(shuffle(shuffle(shuffle(im)))),
-    );
-    for n in 0..LANES {
-        tile[n] = Complex {
-            re: re[n],
-            im: im[n],
-        };
-    }
-    tile
+    shuffle(shuffle(shuffle(shuffle(rows))))
 }
 
 #[cfg(test)]
 mod tests {
+    use num_complex::Complex32;
+
     use super::*;
 
     #[test]

@@ -51,12 +51,12 @@ pub fn all(mics: usize) -> Vec<Kernel> {
         kernel(
             "unmix",
             8 * bins * talkers * mics,
-            Box::new(move || outputs.set_product(&matrix, &column, false)),
+            Box::new(move || matrix.apply(&[&column], std::slice::from_mut(&mut outputs))),
         ),
         kernel(
             "moments",
             8 * bins * talkers * mics,
-            Box::new(move || sums.add_outer(&[1.0; LANES], &left, &right)),
+            Box::new(move || sums.add_outers(&[(&[1.0; LANES], &left, &right)])),
         ),
         kernel(
             "sub-bands",

@@ -1,13 +1,15 @@
 //! Sixteen numbers at a time, on the widest SIMD unit that the processor has.
 //!
-//! [`Lanes`] and [`Pack`] are what is stored. Inside [`vectorised!`] they load into [`Real`] and
+//! [`Lanes`], [`Line`] and [`Pack`] are what is stored. Inside [`vectorised!`] they load into [`Real`] and
 //! [`Complex`], which have the usual operators. Complex numbers keep their real and imaginary parts
 //! apart, so arithmetic needs no shuffles.
 
 use std::ops::{Add, Mul, Sub};
 use std::sync::LazyLock;
 
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, Simd, f32x16, prelude::*};
+use num_complex::Complex32;
 
 /// The numbers in a pack.
 pub const LANES: usize = 16;
@@ -67,6 +69,49 @@ pub fn load<S: Simd>(simd: S, values: &[f32]) -> Real<S> {
     Real::from_slice(simd, &values[..LANES])
 }
 
+/// The same, with zeros for what the slice lacks.
+#[inline(always)]
+pub fn load_padded<S: Simd>(simd: S, values: &[f32]) -> Real<S> {
+    if values.len() >= LANES {
+        return load(simd, values);
+    }
+    let mut padded = [0.0; LANES];
+    padded[..values.len()].copy_from_slice(values);
+    load(simd, &padded)
+}
+
+/// Sixteen real numbers on a cache line of their own, for tables: loads and stores across two lines are slow.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Line(pub Lanes);
+
+impl Line {
+    pub fn zeros(count: usize) -> Vec<Self> {
+        vec![Self::default(); count]
+    }
+
+    #[inline(always)]
+    pub fn get<S: Simd>(&self, simd: S) -> Real<S> {
+        load(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, value: Real<S>) {
+        value.store_array(&mut self.0);
+    }
+
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, value: Real<S>) {
+        self.set(self.get(value.simd) + value);
+    }
+
+    /// `self += a * b`
+    #[inline(always)]
+    pub fn add_product<S: Simd>(&mut self, a: Real<S>, b: Real<S>) {
+        self.set(a.mul_add(b, self.get(a.simd)));
+    }
+}
+
 /// Sixteen complex numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C, align(64))]
@@ -76,6 +121,22 @@ pub struct Pack {
 }
 
 impl Pack {
+    #[inline(always)]
+    pub fn at(&self, lane: usize) -> Complex32 {
+        Complex32::new(self.re[lane], self.im[lane])
+    }
+
+    /// Starts to bring this into the cache, where the processor can be told to.
+    #[inline(always)]
+    pub fn fetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for half in [&self.re, &self.im] {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: it is only a hint, and every x86-64 processor has the instruction.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(half.as_ptr().cast()) }
+        }
+    }
+
     #[inline(always)]
     pub fn get<S: Simd>(&self, simd: S) -> Complex<S> {
         Complex {
@@ -206,13 +267,18 @@ impl<S: Simd> Mul<f32> for Complex<S> {
 
 /// The inner product of two slices whose length is a multiple of [`LANES`].
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    vectorised!(|simd| {
-        let mut sum = splat(simd, 0.0);
-        for (a, b) in a.chunks_exact(LANES).zip(b.chunks_exact(LANES)) {
-            sum = load(simd, a).mul_add(load(simd, b), sum);
-        }
-        sum.reduce_sum()
-    })
+    vectorised!(|simd| sum_of_products(simd, a, b))
+}
+
+/// The same inside a [`vectorised!`] block.
+#[inline(always)]
+pub fn sum_of_products<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    // Two sums in turn, so that each need not wait for the last.
+    let mut sums = [splat(simd, 0.0); 2];
+    for (a, b) in a.chunks_exact(LANES).zip(b.chunks_exact(LANES)) {
+        sums = [sums[1], load(simd, a).mul_add(load(simd, b), sums[0])];
+    }
+    (sums[0] + sums[1]).reduce_sum()
 }
 
 /// `sum += gain * addend`

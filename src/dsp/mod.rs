@@ -2,10 +2,13 @@
 
 pub(crate) mod condition;
 pub(crate) mod convolver;
+pub(crate) mod elementary;
 pub(crate) mod fourier;
+mod inverses;
 pub mod kernels;
 pub(crate) mod lanes;
 pub(crate) mod multirate;
+pub(crate) mod products;
 pub(crate) mod stack;
 pub(crate) mod stft;
 pub(crate) mod subbands;

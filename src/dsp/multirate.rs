@@ -2,7 +2,9 @@
 
 use std::f32::consts::PI;
 
-use super::lanes::{LANES, add_scaled, dot};
+use fearless_simd::prelude::*;
+
+use super::lanes::{LANES, load, splat, sum_of_products, vectorised};
 
 /// A low-pass filter of `2 * reach + 1` taps with unit gain, at half that gain at `cutoff` cycles per sample.
 ///
@@ -22,9 +24,39 @@ pub fn low_pass(cutoff: f32, reach: usize) -> Vec<f32> {
 
 /// Adds `signal` to `out` at `factor` times the rate, interpolated by `kernel`.
 pub fn add_interpolated(out: &mut [f32], signal: &[f32], factor: usize, kernel: &[f32]) {
-    for (n, &sample) in signal.iter().enumerate() {
-        add_scaled(&mut out[n * factor..], sample, kernel);
-    }
+    const RUN: usize = 4 * LANES;
+    let taps = kernel.len().div_ceil(factor);
+    let padded = [&vec![0.0; taps - 1], signal, &vec![0.0; taps + RUN]].concat();
+    // Each output frame of a group of `factor` has a short filter of its own.
+    let reversed = |phase: usize| -> Vec<f32> {
+        let tap = |n: usize| kernel.get(n * factor + phase).copied().unwrap_or(0.0);
+        (0..taps).rev().map(tap).collect()
+    };
+    let phases: Vec<Vec<f32>> = (0..factor).map(reversed).collect();
+    vectorised!(|simd| {
+        for (out, first) in out
+            .chunks_mut(RUN * factor)
+            .zip((0..signal.len() + taps).step_by(RUN))
+        {
+            for (phase, taps) in phases.iter().enumerate() {
+                let mut sums = [splat(simd, 0.0); RUN / LANES];
+                for (&tap, span) in taps.iter().zip(padded[first..].windows(RUN)) {
+                    for (n, sum) in sums.iter_mut().enumerate() {
+                        *sum = load(simd, &span[n * LANES..]).mul_add(tap, *sum);
+                    }
+                }
+                let sums = sums.map(|sum| sum.to_array());
+                for (out, sum) in out
+                    .iter_mut()
+                    .skip(phase)
+                    .step_by(factor)
+                    .zip(sums.as_flattened())
+                {
+                    *out += sum;
+                }
+            }
+        }
+    })
 }
 
 /// Lowers one channel's rate. Its output does not depend on how the input is cut up.
@@ -57,7 +89,12 @@ impl Decimator {
         self.waiting.extend_from_slice(input);
         let before = out.len();
         let spans = self.waiting.windows(self.kernel.len()).step_by(self.factor);
-        out.extend(spans.map(|span| dot(span, &self.kernel)));
+        out.resize(before + spans.len(), 0.0);
+        vectorised!(|simd| {
+            for (out, span) in out[before..].iter_mut().zip(spans) {
+                *out = sum_of_products(simd, span, &self.kernel);
+            }
+        });
         self.waiting.drain(..(out.len() - before) * self.factor);
     }
 }

@@ -4,12 +4,19 @@
 //! ordered spectrum each lane is one sixteenth of the band, so neighbouring bins are in neighbouring
 //! layers. Real values are stored with a zero imaginary part.
 
+use std::mem::MaybeUninit;
 use std::ops::{Index, IndexMut};
 
-use fearless_simd::{Simd, prelude::*};
+use fearless_simd::prelude::*;
 use num_complex::Complex32;
+use rayon::prelude::*;
 
 use super::lanes::{Complex, LANES, Lanes, Pack, TINY, load, splat, vectorised};
+
+/// The layers that are built at a time, while they are in the nearest cache.
+const RUN_LAYERS: usize = 4;
+/// Fewer packs than this are built before another core could start on them.
+const SHARED_PACKS: usize = 1024;
 
 /// A `height` by `width` complex matrix for each of `16 * layers` bins.
 #[derive(Clone, Debug)]
@@ -20,30 +27,33 @@ pub struct Stack {
     packs: Vec<Pack>,
 }
 
+/// A new stack, whose every layer `$out` starts as zeros and is filled in by the block.
+macro_rules! by_layers {
+    ($shape:expr, |$simd:ident, $layer:ident, $out:ident| $body:block) => {{
+        let shape: (usize, usize, usize) = $shape;
+        $crate::dsp::stack::Stack::build(shape, &|first, packs| {
+            $crate::dsp::lanes::vectorised!(|$simd| {
+                for ($out, $layer) in packs.chunks_exact_mut(shape.1 * shape.2).zip(first..) $body
+            })
+        })
+    }};
+}
+pub(crate) use by_layers;
+
 /// A new stack whose entry at (layer, i, j) is the expression.
 macro_rules! tabulate {
     ($shape:expr, |$simd:ident, $layer:ident, $i:ident, $j:ident| $entry:expr) => {{
-        let (layers, height, width): (usize, usize, usize) = $shape;
-        let mut packs = Vec::with_capacity(layers * height * width);
-        vectorised!(|$simd| {
-            for $layer in 0..layers {
-                for $i in 0..height {
-                    for $j in 0..width {
-                        let mut pack = Pack::default();
-                        pack.set($entry);
-                        packs.push(pack);
-                    }
+        let (layers, height, width) = $shape;
+        $crate::dsp::stack::by_layers!((layers, height, width), |$simd, $layer, out| {
+            for $i in 0..height {
+                for ($j, pack) in out[$i * width..][..width].iter_mut().enumerate() {
+                    pack.set($entry);
                 }
             }
-        });
-        Stack {
-            layers,
-            height,
-            width,
-            packs,
-        }
+        })
     }};
 }
+pub(crate) use tabulate;
 
 /// A new stack from the entries of two. The second may be one column, which is then repeated.
 macro_rules! combine {
@@ -83,6 +93,40 @@ impl Stack {
         }
     }
 
+    /// A new stack. `fill` gets runs of layers, as zeros, with the number of the first.
+    ///
+    /// On a thread of a rayon pool the runs are shared out, which changes nothing in the result.
+    pub fn build(
+        (layers, height, width): (usize, usize, usize),
+        fill: &(dyn Fn(usize, &mut [Pack]) + Sync),
+    ) -> Self {
+        let (length, run) = (
+            layers * height * width,
+            (RUN_LAYERS * height * width).max(1),
+        );
+        let fill_run = |(n, memory): (usize, &mut [MaybeUninit<Pack>])| {
+            memory.fill(MaybeUninit::zeroed());
+            // SAFETY: it has just been filled, and zeros are a valid pack.
+            fill(n * RUN_LAYERS, unsafe { memory.assume_init_mut() });
+        };
+        let mut packs = Vec::with_capacity(length);
+        let memory = &mut packs.spare_capacity_mut()[..length];
+        if length >= 2 * SHARED_PACKS && rayon::current_thread_index().is_some() {
+            let runs = memory.par_chunks_mut(run).enumerate();
+            runs.with_min_len(SHARED_PACKS / run).for_each(fill_run);
+        } else {
+            memory.chunks_mut(run).enumerate().for_each(fill_run);
+        }
+        // SAFETY: the runs cover this length.
+        unsafe { packs.set_len(length) };
+        Self {
+            layers,
+            height,
+            width,
+            packs,
+        }
+    }
+
     /// An ordered spectrum from its entry at each (bin, i, j).
     pub fn from_bins(
         (layers, height, width): (usize, usize, usize),
@@ -101,8 +145,7 @@ impl Stack {
 
     /// An entry of an ordered spectrum.
     pub fn at_bin(&self, bin: usize, i: usize, j: usize) -> Complex32 {
-        let (pack, lane) = (&self[(bin % self.layers, i, j)], bin / self.layers);
-        Complex32::new(pack.re[lane], pack.im[lane])
+        self[(bin % self.layers, i, j)].at(bin / self.layers)
     }
 
     pub fn set_bin(&mut self, bin: usize, i: usize, j: usize, value: Complex32) {
@@ -130,6 +173,27 @@ impl Stack {
     pub fn layer_mut(&mut self, layer: usize) -> &mut [Pack] {
         let size = self.height * self.width;
         &mut self.packs[layer * size..][..size]
+    }
+
+    /// The packs from the first layer's entry (i, j) on, and how far apart the layers are in them.
+    pub fn entry(&self, i: usize, j: usize) -> (&[Pack], usize) {
+        (&self.packs[i * self.width + j..], self.height * self.width)
+    }
+
+    pub fn entry_mut(&mut self, i: usize, j: usize) -> (&mut [Pack], usize) {
+        (
+            &mut self.packs[i * self.width + j..],
+            self.height * self.width,
+        )
+    }
+
+    /// Starts to fetch a later layer. A loop that does much with each layer of a stack that is not in the
+    /// cache otherwise spends most of its time waiting for the next.
+    #[inline(always)]
+    pub fn fetch_ahead(&self, layer: usize) {
+        if layer + RUN_LAYERS < self.layers {
+            self.layer(layer + RUN_LAYERS).iter().for_each(Pack::fetch);
+        }
     }
 
     /// The listed rows, with zeros for those that are `None`.
@@ -237,13 +301,6 @@ impl Stack {
         })
     }
 
-    /// The matrix product.
-    pub fn product(&self, other: &Self) -> Self {
-        let mut result = Self::zeros(self.layers, self.height, other.width);
-        result.set_product(self, other, false);
-        result
-    }
-
     /// Each bin of an ordered spectrum averaged with those within `radius` of it in its lane.
     pub fn smoothed(&self, radius: usize) -> Self {
         tabulate!(self.shape(), |simd, layer, i, j| {
@@ -266,140 +323,6 @@ impl Stack {
             }
             sum.to_array()
         })
-    }
-
-    /// Sets this to `left * right`, or adds that to it. Rows that `left` lacks are left alone. Allocates nothing.
-    pub fn set_product(&mut self, left: &Self, right: &Self, add: bool) {
-        /// `N` rows at once share the loads of `right`, and their sums do not wait for one another.
-        #[inline(always)]
-        fn rows<S: Simd, const N: usize>(
-            simd: S,
-            out: &mut [Pack],
-            left: &[Pack],
-            right: &[Pack],
-            (inner, width): (usize, usize),
-            add: bool,
-        ) {
-            let left = &left[..N * inner];
-            for j in 0..width {
-                let mut sums = [Complex::zero(simd); N];
-                for k in 0..inner {
-                    let b = right[k * width + j].get(simd);
-                    for (i, sum) in sums.iter_mut().enumerate() {
-                        *sum = sum.plus_product(left[i * inner + k].get(simd), b);
-                    }
-                }
-                for (i, sum) in sums.into_iter().enumerate() {
-                    if add {
-                        out[i * width + j].add(sum)
-                    } else {
-                        out[i * width + j].set(sum)
-                    }
-                }
-            }
-        }
-        let (inner, width) = (left.width, right.width);
-        vectorised!(|simd| {
-            for layer in 0..self.layers {
-                let (out, a, b) = (self.layer_mut(layer), left.layer(layer), right.layer(layer));
-                for first in (0..left.height).step_by(4) {
-                    let (out, a) = (&mut out[first * width..], &a[first * inner..]);
-                    match left.height - first {
-                        1 => rows::<_, 1>(simd, out, a, b, (inner, width), add),
-                        2 => rows::<_, 2>(simd, out, a, b, (inner, width), add),
-                        3 => rows::<_, 3>(simd, out, a, b, (inner, width), add),
-                        _ => rows::<_, 4>(simd, out, a, b, (inner, width), add),
-                    }
-                }
-            }
-        })
-    }
-
-    /// `self += weight * left * right'` for two columns, with a weight for each lane.
-    pub fn add_outer(&mut self, weight: &Lanes, left: &Self, right: &Self) {
-        let width = self.width;
-        vectorised!(|simd| {
-            for layer in 0..self.layers {
-                let right = right.layer(layer);
-                for (row, a) in self
-                    .layer_mut(layer)
-                    .chunks_exact_mut(width)
-                    .zip(left.layer(layer))
-                {
-                    let a = a.get(simd) * load(simd, weight);
-                    for (sum, b) in row.iter_mut().zip(right) {
-                        sum.set(sum.get(simd).plus_product(a, b.get(simd).conj()));
-                    }
-                }
-            }
-        })
-    }
-
-    /// For Hermitian `self`, the lower triangular L with `L L' = self`.
-    ///
-    /// `ridge` times the mean of the diagonal is added to the diagonal, and is the least pivot, so
-    /// silence and copied channels give finite results.
-    pub fn cholesky(&self, ridge: f32) -> Self {
-        let size = self.height;
-        let mut result = Self::zeros(self.layers, size, size);
-        vectorised!(|simd| {
-            for layer in 0..self.layers {
-                let (matrix, factor) = (self.layer(layer), result.layer_mut(layer));
-                let mut floor = splat(simd, TINY);
-                for i in 0..size {
-                    floor += load(simd, &matrix[i * size + i].re).abs() * (ridge / size as f32);
-                }
-                for i in 0..size {
-                    for j in 0..=i {
-                        let mut rest = matrix[i * size + j].get(simd);
-                        for k in 0..j {
-                            rest = rest
-                                - factor[i * size + k].get(simd)
-                                    * factor[j * size + k].get(simd).conj();
-                        }
-                        let entry = if j < i {
-                            rest * load(simd, &factor[j * size + j].re).recip()
-                        } else {
-                            Complex::real((rest.re.max(0.0) + floor).sqrt())
-                        };
-                        factor[i * size + j].set(entry);
-                    }
-                }
-            }
-        });
-        result
-    }
-
-    /// The inverse of a Cholesky factor.
-    pub fn triangular_inverse(&self) -> Self {
-        let size = self.height;
-        let mut result = Self::zeros(self.layers, size, size);
-        vectorised!(|simd| {
-            for layer in 0..self.layers {
-                let (factor, inverse) = (self.layer(layer), result.layer_mut(layer));
-                for i in 0..size {
-                    let pivot = load(simd, &factor[i * size + i].re).recip();
-                    inverse[i * size + i].set(Complex::real(pivot));
-                    for j in 0..i {
-                        let mut sum = Complex::zero(simd);
-                        for k in j..i {
-                            sum = sum.plus_product(
-                                factor[i * size + k].get(simd),
-                                inverse[k * size + j].get(simd),
-                            );
-                        }
-                        inverse[i * size + j].set(sum * -pivot);
-                    }
-                }
-            }
-        });
-        result
-    }
-
-    /// The inverse of a Hermitian matrix, with the ridge of [`Stack::cholesky`].
-    pub fn inverse(&self, ridge: f32) -> Self {
-        let whitener = self.cholesky(ridge).triangular_inverse();
-        whitener.adjoint().product(&whitener)
     }
 
     /// The same with `amount` added to the diagonal.

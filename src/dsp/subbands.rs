@@ -5,6 +5,8 @@
 //! where speech is much sparser, and cost no long FFT. Bands overlap by half under a sine window, so
 //! cells that are left alone give the spectrum back, but for the lowest half band.
 
+use std::ops::Range;
+
 use fearless_simd::{Simd, prelude::*};
 
 use super::fourier::sine_window;
@@ -62,6 +64,19 @@ impl SubBands {
     /// The bins from one band to the next.
     pub fn hop(&self) -> usize {
         self.moments() / 2
+    }
+
+    /// The band whose middle a bin is nearest to, where bands are `hop` bins apart.
+    #[inline(always)]
+    pub fn band_of(bin: usize, hop: usize) -> usize {
+        bin.saturating_sub(hop / 2) / hop
+    }
+
+    /// Those of so many bins that are nearest to a band's middle.
+    #[inline(always)]
+    pub fn nearest(band: usize, hop: usize, bins: usize) -> Range<usize> {
+        let first = if band == 0 { 0 } else { band * hop + hop / 2 };
+        first..((band + 1) * hop + hop / 2).min(bins)
     }
 
     /// Empty cells for spectra of this many layers.

@@ -72,7 +72,7 @@ fn survey(white: &Signals, windows: usize) -> (Stack, Stack) {
         let power = spectra.row_dots(&spectra);
         let size = power.sqrt();
         let unit = spectra.over(&size);
-        phases.add_outer(&[share; LANES], &unit, &unit);
+        phases.add_outers(&[(&[share; LANES], &unit, &unit)]);
         (sizes, powers) = (sizes.plus(share, &size), powers.plus(share, &power));
     }
     (phases, sizes.times(&sizes).over(&powers.at_least(TINY)))

@@ -26,7 +26,6 @@ pub mod models;
 pub(crate) mod rules;
 
 // Real data, and the arithmetic on it.
-mod elementary;
 mod kernels;
 mod moments;
 mod real;

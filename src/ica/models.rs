@@ -6,7 +6,7 @@ use std::f32::consts::LN_2;
 
 use fearless_simd::{Simd, prelude::*};
 
-use super::elementary::{exp, ln};
+use crate::dsp::elementary::{exp, ln};
 use crate::dsp::lanes::{Real, splat};
 
 /// A Gaussian whose variance changes from place to place and is estimated from the neighbourhood.

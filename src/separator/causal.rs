@@ -5,17 +5,88 @@
 //! cancel, and those are what lets a causal filter stand in for one that looks far ahead.
 
 use super::denoise::Denoiser;
-use super::spectra::Spectrum;
+use super::spectra::{Spectrum, unmix};
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, TINY, add_scaled, dot, vectorised};
+use crate::dsp::products::BATCH;
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::OverlapAdder;
 
+/// The leak between outputs that the denoiser assumes.
+const LEAK: f32 = 0.03;
 /// The white noise that the fit assumes at each mic, against their mean power: 45 dB down.
 const NOISE: f32 = 3e-5;
 
 /// One talker's filters: the taps for each mic, one after another.
 pub type Taps = Vec<f32>;
+
+/// The correlations of the mics and then the talkers with the mics, as spectra, summed a block at a time.
+struct BlockSums {
+    /// The blocks not yet in the sums: the mics and the talkers over each, and the mics over it and the one before.
+    blocks: Vec<(Stack, Stack)>,
+    waiting: usize,
+    /// The mics over the last block.
+    before: Stack,
+    sums: Stack,
+}
+
+impl BlockSums {
+    fn new(layers: usize, mics: usize, talkers: usize) -> Self {
+        let column = |height: usize| Stack::zeros(layers, height, 1);
+        Self {
+            blocks: vec![(column(mics + talkers), column(mics)); BATCH],
+            waiting: 0,
+            before: column(mics),
+            sums: Stack::zeros(layers, mics + talkers, mics),
+        }
+    }
+
+    fn take_block(
+        &mut self,
+        heard: &mut OverlapAdder,
+        said: &mut OverlapAdder,
+        fourier: &mut Fourier,
+    ) {
+        let ((layers, mics, _), (block, past)) =
+            (self.before.shape(), &mut self.blocks[self.waiting]);
+        heard.drain(layers * LANES, |mic, audio| {
+            fourier.forward(audio, block, mic, 0)
+        });
+        said.drain(layers * LANES, |talker, audio| {
+            fourier.forward(audio, block, mics + talker, 0)
+        });
+        vectorised!(|simd| {
+            for layer in 0..layers {
+                let each = past
+                    .layer_mut(layer)
+                    .iter_mut()
+                    .zip(self.before.layer_mut(layer));
+                for ((past, before), now) in each.zip(block.layer(layer)) {
+                    // Advancing a signal by half the transform multiplies its spectrum by i.
+                    past.set(now.get(simd) + before.get(simd).times_i());
+                    *before = *now;
+                }
+            }
+        });
+        self.waiting += 1;
+        if self.waiting == BATCH {
+            self.add_up();
+        }
+    }
+
+    fn add_up(&mut self) {
+        let blocks = &self.blocks[..std::mem::take(&mut self.waiting)];
+        let terms = blocks
+            .iter()
+            .map(|(block, past)| (&[1.0; LANES], block, past));
+        self.sums.add_outers(&terms.collect::<Vec<_>>());
+    }
+
+    fn finish(mut self) -> Stack {
+        self.add_up();
+        self.sums
+    }
+}
 
 /// The normal equations.
 pub struct Correlations {
@@ -31,8 +102,8 @@ pub struct Correlations {
 
 impl Correlations {
     /// For filters of half the spectra's window, whose output is `lookahead` frames late.
-    pub fn new(spectra: &[Spectrum], mut denoiser: Denoiser, lookahead: usize) -> Self {
-        let talkers = denoiser.talkers();
+    pub fn new(spectra: &[Spectrum], filters: &Stack, lookahead: usize) -> Self {
+        let talkers = filters.height;
         let (layers, mics, _) = spectra[0].mics.shape();
         let taps = layers * LANES;
         let mut fourier = Fourier::new(2 * taps, Order::Any);
@@ -40,53 +111,26 @@ impl Correlations {
             OverlapAdder::new(2 * taps, mics),
             OverlapAdder::new(2 * taps, talkers),
         );
-        // The mics and the talkers over a block, and the mics over it and the block before.
-        let (mut block, mut past) = (
-            Stack::zeros(layers, mics + talkers, 1),
-            Stack::zeros(layers, mics, 1),
-        );
-        let mut before = Stack::zeros(layers, mics, 1);
-        let mut sums = Stack::zeros(layers, mics + talkers, mics);
-        let mut correlate = |heard: &mut OverlapAdder, said: &mut OverlapAdder| {
-            heard.drain(taps, |mic, audio| {
-                fourier.forward(audio, &mut block, mic, 0)
-            });
-            said.drain(taps, |talker, audio| {
-                fourier.forward(audio, &mut block, mics + talker, 0)
-            });
-            vectorised!(|simd| {
-                for layer in 0..layers {
-                    for mic in 0..mics {
-                        // Advancing a signal by half the transform multiplies its spectrum by i.
-                        let (now, then) = (
-                            block[(layer, mic, 0)].get(simd),
-                            before[(layer, mic, 0)].get(simd),
-                        );
-                        past[(layer, mic, 0)].set(now + then.times_i());
-                        before[(layer, mic, 0)].set(now);
-                    }
-                }
-            });
-            sums.add_outer(&[1.0; LANES], &block, &past);
-        };
+        let mut sums = BlockSums::new(layers, mics, talkers);
+        let mut denoiser = Denoiser::new(layers, talkers, LEAK);
         let mut start = 0;
-        for spectrum in spectra {
-            start += spectrum.advance;
-            if start >= taps {
-                correlate(&mut heard, &mut said);
-                start -= taps;
+        unmix(spectra, filters, talkers + 1, |batch, columns| {
+            for (spectrum, outputs) in batch.iter().zip(columns) {
+                start += spectrum.advance;
+                if start >= taps {
+                    sums.take_block(&mut heard, &mut said, &mut fourier);
+                    start -= taps;
+                }
+                let gain = spectrum.weight.map(f32::sqrt);
+                denoiser.denoise(outputs, &spectrum.mics, spectrum.owner);
+                heard.add(&spectrum.mics, &gain, start);
+                said.add(outputs, &gain, start + lookahead);
             }
-            let gain = spectrum.weight.map(f32::sqrt);
-            heard.add(&spectrum.mics, &gain, start);
-            said.add(
-                denoiser.denoise(&spectrum.mics, spectrum.owner),
-                &gain,
-                start + lookahead,
-            );
-        }
+        });
         while !heard.signals[0].is_empty() {
-            correlate(&mut heard, &mut said);
+            sums.take_block(&mut heard, &mut said, &mut fourier);
         }
+        let sums = sums.finish();
         Self::from_sums(&sums, fourier)
     }
 

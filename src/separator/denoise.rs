@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 
 use super::voice::sub_bands;
-use crate::dsp::lanes::{LANES, Lanes, TINY, load, splat, vectorised};
+use crate::dsp::lanes::{Line, TINY, splat, vectorised};
 use crate::dsp::stack::Stack;
 use crate::dsp::subbands::SubBands;
 
@@ -14,60 +14,47 @@ use crate::dsp::subbands::SubBands;
 const BACKGROUND_LEAK: f32 = 0.1;
 
 pub struct Denoiser {
-    /// The talkers' filters, then the background's.
-    filters: Stack,
     sub_bands: SubBands,
-    outputs: Stack,
     cells: Stack,
-    powers: Vec<Lanes>,
+    powers: Vec<Line>,
     /// How strongly the talkers are taken to leak into one another's outputs.
     leak: f32,
 }
 
 impl Denoiser {
-    pub fn new(talkers: &Stack, leak: f32) -> Self {
-        let (layers, count, mics) = talkers.shape();
-        let mut filters = talkers.top(count + 1);
-        for layer in 0..layers {
-            filters[(layer, count, 0)].re = [1.0; LANES];
-        }
-        vectorised!(|simd| {
-            for layer in 0..layers {
-                for (n, pack) in talkers.layer(layer).iter().enumerate() {
-                    filters[(layer, count, n % mics)].add(pack.get(simd) * -1.0);
-                }
-            }
-        });
+    pub fn new(layers: usize, talkers: usize, leak: f32) -> Self {
         let sub_bands = sub_bands(layers);
-        let cells = sub_bands.cells(layers, count + 1);
-        let powers = vec![[0.0; LANES]; cells.layers * cells.height * cells.width];
+        let cells = sub_bands.cells(layers, talkers + 1);
         Self {
-            filters,
-            outputs: Stack::zeros(layers, count + 1, 1),
+            powers: Line::zeros(cells.layers * cells.height * cells.width),
             cells,
             sub_bands,
-            powers,
             leak,
         }
     }
 
-    pub fn talkers(&self) -> usize {
-        self.filters.height - 1
-    }
-
-    /// A column that starts with the talkers, from a column of mics. It is all the `owner`'s, if there is one.
-    pub fn denoise(&mut self, mics: &Stack, owner: Option<usize>) -> &Stack {
+    /// Makes the talkers of the outputs for a column of mics. It is all the `owner`'s, if there is one.
+    ///
+    /// `outputs` is a column with a last row to spare, for the background.
+    pub fn denoise(&mut self, outputs: &mut Stack, mics: &Stack, owner: Option<usize>) {
         if let Some(owner) = owner {
-            self.outputs.clear();
-            (0..self.outputs.layers)
-                .for_each(|layer| self.outputs[(layer, owner, 0)] = mics[(layer, 0, 0)]);
-            return &self.outputs;
+            outputs.clear();
+            (0..outputs.layers).for_each(|layer| outputs[(layer, owner, 0)] = mics[(layer, 0, 0)]);
+            return;
         }
-        self.outputs.set_product(&self.filters, mics, false);
-        self.sub_bands.analyse(&self.outputs, &mut self.cells);
+        let talkers = outputs.height - 1;
+        vectorised!(|simd| {
+            for layer in 0..outputs.layers {
+                let (column, mut rest) = (outputs.layer_mut(layer), mics[(layer, 0, 0)].get(simd));
+                for output in &column[..talkers] {
+                    rest = rest - output.get(simd);
+                }
+                column[talkers].set(rest);
+            }
+        });
+        self.sub_bands.analyse(outputs, &mut self.cells);
         self.deal();
-        self.sub_bands.synthesise(&self.cells, &mut self.outputs);
-        &self.outputs
+        self.sub_bands.synthesise(&self.cells, outputs);
     }
 
     fn deal(&mut self) {
@@ -76,31 +63,30 @@ impl Denoiser {
         vectorised!(|simd| {
             for (band, powers) in self.powers.chunks_exact_mut(size).enumerate() {
                 for (cell, power) in self.cells.layer(band).iter().zip(powers) {
-                    cell.get(simd).power().store_array(power);
+                    power.set(cell.get(simd).power());
                 }
             }
-            let mut near = vec![[0.0; LANES]; size];
+            let mut near = Line::zeros(size);
             for band in 0..bands {
                 let [below, own, above] = [band.saturating_sub(1), band, (band + 1).min(bands - 1)]
                     .map(|row| &self.powers[row * size..][..size]);
                 for (n, near) in near.iter_mut().enumerate() {
-                    (load(simd, &below[n]) + load(simd, &above[n]))
-                        .mul_add(0.5, load(simd, &own[n]) + TINY)
-                        .store_array(near);
+                    let beside = below[n].get(simd) + above[n].get(simd);
+                    near.set(beside.mul_add(0.5, own[n].get(simd) + TINY));
                 }
                 let cells = self.cells.layer_mut(band);
                 for moment in 0..moments {
                     let mut voices = splat(simd, 0.0);
                     for talker in 0..talkers {
-                        voices += load(simd, &near[talker * moments + moment]);
+                        voices += near[talker * moments + moment].get(simd);
                     }
-                    let background = load(simd, &near[talkers * moments + moment]);
+                    let background = near[talkers * moments + moment].get(simd);
                     // What each talker gets, for each unit of their power.
                     let mut pool =
                         cells[talkers * moments + moment].get(simd) * (background + voices).recip();
                     for talker in 0..talkers {
                         let n = talker * moments + moment;
-                        let claims = load(simd, &near[n]) * (1.0 - leak)
+                        let claims = near[n].get(simd) * (1.0 - leak)
                             + voices * leak
                             + background * BACKGROUND_LEAK;
                         let unit = cells[n].get(simd) * claims.recip();
@@ -109,7 +95,7 @@ impl Denoiser {
                     }
                     for talker in 0..talkers {
                         let n = talker * moments + moment;
-                        let value = (cells[n].get(simd) + pool) * load(simd, &near[n]);
+                        let value = (cells[n].get(simd) + pool) * near[n].get(simd);
                         cells[n].set(value);
                     }
                 }

@@ -75,7 +75,7 @@ impl Health {
             );
             self.covariance = self.covariance.affine(KEEP, 0.0).plus_identity(1e-20);
             self.covariance
-                .add_outer(&[1.0 / (level + TINY); LANES], &spectrum, &spectrum);
+                .add_outers(&[(&[1.0 / (level + TINY); LANES], &spectrum, &spectrum)]);
         }
         if self.looks.is_multiple_of(SETTLING / 2) && self.looks >= SETTLING {
             self.judge();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::causal::{Correlations, Taps};
-use super::denoise::Denoiser;
+
 use super::effort::Budget;
 use super::filters::{Filters, at_input_rate};
 use super::listener::Listener;
@@ -20,8 +20,7 @@ const TICK_SECONDS: f32 = 0.064;
 const SPEAKING_SECONDS: f32 = 0.7;
 /// With less speech than this, each update starts from the beams: the last one fitted mostly chance.
 const AFRESH_SECONDS: f32 = 2.0;
-/// The leak between outputs that the denoiser assumes for the filters' target.
-const LEAK: f32 = 0.03;
+
 /// The most new speech that an update waits for.
 const LONGEST_REST_SECONDS: f32 = 20.0;
 
@@ -237,9 +236,13 @@ impl Learner {
             .iter()
             .map(|id| last_taps(id).unwrap_or_default())
             .collect();
-        let denoiser = Denoiser::new(&solution.filters, LEAK);
-        let causal = Correlations::new(&problem.spectra.list, denoiser, plan.learnt_lookahead())
-            .solve(&start, self.budget.fit_steps);
+
+        let causal = Correlations::new(
+            &problem.spectra.list,
+            &solution.filters,
+            plan.learnt_lookahead(),
+        )
+        .solve(&start, self.budget.fit_steps);
 
         let places: Vec<_> = recall.sources.iter().map(|source| &source.place).collect();
         let rows = recall

@@ -68,15 +68,16 @@ impl Listener {
         if self.raw.len() > 2 * kept {
             self.raw.drain(..self.raw.len() - kept);
         }
-        let mut conditioned = [0.0; CHUNK_FRAMES];
-        for chunk in frames.chunks(CHUNK_FRAMES * channels) {
-            let conditioned = &mut conditioned[..chunk.len() / channels];
+        let mut conditioned = Vec::with_capacity(Conditioner::FRAMES);
+        for chunk in frames.chunks(Conditioner::FRAMES * channels) {
+            self.conditioner.process(chunk);
             for (mic, &channel) in self.plan.mics.iter().enumerate() {
-                self.conditioner.extract(chunk, channel, conditioned);
+                conditioned.clear();
+                conditioned.extend(self.conditioner.channel(channel));
                 let before = self.waiting[mic].len();
-                self.decimators[mic].process(conditioned, &mut self.waiting[mic]);
+                self.decimators[mic].process(&conditioned, &mut self.waiting[mic]);
                 if let Some(tape) = &mut tape {
-                    tape.record(mic, &self.waiting[mic][before..], conditioned);
+                    tape.record(mic, &self.waiting[mic][before..], &conditioned);
                 }
             }
             let hops = self.waiting[0].len() / onsets::HOP;

@@ -32,6 +32,7 @@ mod denoise;
 mod effort;
 mod filters;
 mod health;
+mod jumps;
 mod learner;
 mod listener;
 mod memory;

@@ -6,10 +6,12 @@
 
 use fearless_simd::prelude::*;
 
-use super::spectra::{Spectra, Spectrum};
+use super::spectra::{Spectra, Spectrum, unmix};
 use super::voice::sub_bands;
-use crate::dsp::lanes::{Complex, LANES, TINY, load, splat, vectorised};
-use crate::dsp::stack::Stack;
+use crate::dsp::elementary::ln;
+use crate::dsp::lanes::{Complex, LANES, Lanes, Line, TINY, splat, vectorised};
+use crate::dsp::stack::{Stack, tabulate};
+use crate::dsp::subbands::SubBands;
 
 /// The weight of the directions against that of the envelopes.
 const DIRECTION_WEIGHT: f32 = 0.05;
@@ -55,19 +57,13 @@ pub fn arrange(rows: &Stack, outputs: &Outputs, spectra: &Spectra, steering: &St
             .enumerate()
             .filter(|(talker, output)| talker != *output)
         {
-            for bin in bins(band, hop, rows.layers) {
+            for bin in SubBands::nearest(band, hop, LANES * rows.layers) {
                 (0..rows.width)
                     .for_each(|j| arranged.set_bin(bin, talker, j, rows.at_bin(bin, output, j)));
             }
         }
     }
     arranged
-}
-
-/// The bins that are nearer to this band's middle than to another's.
-fn bins(band: usize, hop: usize, layers: usize) -> std::ops::Range<usize> {
-    let first = if band == 0 { 0 } else { band * hop + hop / 2 };
-    first..((band + 1) * hop + hop / 2).min(LANES * layers)
 }
 
 /// The output for each talker, by swapping pairs while that helps.
@@ -103,16 +99,17 @@ fn likeness(outputs: &Outputs, steering: &Stack, bands: usize) -> Stack {
     let loudness = powers
         .over(&ones.product(&ones.adjoint().product(powers)).at_least(TINY))
         .sqrt();
-    Stack::from_bins((bands, talkers, talkers), |band, output, talker| {
-        let bins = bins(band, layers / bands, layers);
-        let nearness = |bin: usize| {
-            -(1.0 - cosines.at_bin(bin, output, talker).norm_sqr())
-                .max(1e-6)
-                .ln()
-        };
-        bins.clone()
-            .map(|bin| loudness.at_bin(bin, output, 0) * nearness(bin) / bins.len() as f32)
-            .sum()
+    let nearness = tabulate!(cosines.shape(), |simd, layer, output, talker| {
+        let sine_squared = -cosines[(layer, output, talker)].get(simd).power() + 1.0;
+        loudness[(layer, output, 0)].get(simd) * -ln(sine_squared.max(1e-6))
+    });
+    tabulate!((bands, talkers, talkers), |simd, band, output, talker| {
+        let bins = SubBands::nearest(band, layers / bands, layers);
+        let (share, mut sum) = (1.0 / bins.len() as f32, Complex::zero(simd));
+        for layer in bins {
+            sum = sum + nearness[(layer, output, talker)].get(simd);
+        }
+        sum * share
     })
 }
 
@@ -121,81 +118,134 @@ fn likeness(outputs: &Outputs, steering: &Stack, bands: usize) -> Stack {
 fn share_moments(spectra: &[Spectrum], outputs: &Outputs) -> [Stack; 4] {
     let (layers, talkers, _) = outputs.filters.shape();
     let sub_bands = sub_bands(layers);
-    let (mut column, mut cells) = (
-        Stack::zeros(layers, talkers, 1),
-        sub_bands.cells(layers, talkers),
-    );
-    let (bands, _, moments) = cells.shape();
-    let (usual, hop) = (outputs.powers.smoothed(moments), sub_bands.hop());
-    let (mut products, mut means) = (
-        Stack::zeros(bands, talkers, talkers),
-        Stack::zeros(bands, talkers, 1),
-    );
-    let mut chained = products.clone();
-    let mut shares = vec![[0.0; LANES]; (bands + 2) * talkers];
-    let (mut references, mut reference_means) =
-        (vec![[0.0; LANES]; talkers], vec![[0.0; LANES]; talkers]);
-    for spectrum in spectra {
-        column.set_product(outputs.filters, &spectrum.mics, false);
-        sub_bands.analyse(&column, &mut cells);
+    let mut cells = sub_bands.cells(layers, talkers);
+    let mut shares = Shares::new(outputs.powers, &cells);
+    unmix(spectra, outputs.filters, talkers, |batch, columns| {
+        for (spectrum, column) in batch.iter().zip(columns) {
+            sub_bands.analyse(column, &mut cells);
+            shares.measure(&cells, &spectrum.weight);
+            shares.add_up();
+        }
+    });
+    let Shares {
+        products,
+        means,
+        reference_means,
+        chained,
+        ..
+    } = shares;
+    let reference_means = tabulate!((cells.layers, 1, talkers), |simd, _band, _i, talker| {
+        Complex::real(reference_means[talker].get(simd))
+    });
+    [products, means, reference_means, chained]
+}
+
+/// The shares in one spectrum at a time, and their sums over all.
+struct Shares {
+    /// The middle halves of the windows cover all the time once, and only their moments are taken.
+    moments: usize,
+    /// For each band, the power that belongs to nobody.
+    quiet: Vec<Line>,
+    /// By band, output and moment. The last bands of a lane are followed by the first two of the next.
+    shares: Vec<Line>,
+    /// By talker and moment, and weighted.
+    references: Vec<Line>,
+    weight: Line,
+    products: Stack,
+    means: Stack,
+    reference_means: Vec<Line>,
+    chained: Stack,
+}
+
+impl Shares {
+    fn new(powers: &Stack, cells: &Stack) -> Self {
+        let (bands, talkers, all_moments) = cells.shape();
+        let (usual, moments) = (powers.smoothed(all_moments), all_moments / 2);
+        let quiet = |band: usize| {
+            let usual = usual.layer((band + 1) * moments - 1);
+            Line(std::array::from_fn(|lane| {
+                TINY + QUIET * usual.iter().map(|power| power.re[lane]).sum::<f32>()
+            }))
+        };
+        Self {
+            moments,
+            quiet: (0..bands).map(quiet).collect(),
+            shares: Line::zeros((bands + 2) * talkers * moments),
+            references: Line::zeros(talkers * moments),
+            weight: Line::default(),
+            products: Stack::zeros(bands, talkers, talkers),
+            means: Stack::zeros(bands, talkers, 1),
+            reference_means: Line::zeros(talkers),
+            chained: Stack::zeros(bands, talkers, talkers),
+        }
+    }
+
+    fn measure(&mut self, cells: &Stack, weight: &Lanes) {
+        let ((bands, talkers, _), moments) = (cells.shape(), self.moments);
+        let size = talkers * moments;
+        self.weight = Line(weight.map(|weight| weight / moments as f32));
+        self.references.fill(Line::default());
         vectorised!(|simd| {
-            let weight = load(simd, &spectrum.weight) * (2.0 / moments as f32);
-            // The middle halves of the windows cover all the time once.
-            for moment in moments / 4..3 * moments / 4 {
-                references.fill([0.0; LANES]);
-                for (band, shares) in shares.chunks_exact_mut(talkers).take(bands).enumerate() {
-                    let mut total = splat(simd, TINY);
-                    for (talker, share) in shares.iter_mut().enumerate() {
-                        let power = cells[(band, talker, moment)].get(simd).power();
-                        total += load(simd, &usual[((band + 1) * hop - 1, talker, 0)].re)
-                            .mul_add(QUIET, power);
-                        power.store_array(share);
+            for band in 0..bands {
+                let (cells, shares) = (cells.layer(band), &mut self.shares[band * size..][..size]);
+                for moment in 0..moments {
+                    let mut total = self.quiet[band].get(simd);
+                    for talker in 0..talkers {
+                        let power = cells[2 * talker * moments + moments / 2 + moment]
+                            .get(simd)
+                            .power();
+                        shares[talker * moments + moment].set(power);
+                        total += power;
                     }
                     let scale = total.recip();
-                    for (share, reference) in shares.iter_mut().zip(&mut references) {
-                        (load(simd, share) * scale).store_array(share);
-                        load(simd, share)
-                            .mul_add(1.0 / bands as f32, load(simd, reference))
-                            .store_array(reference);
-                    }
-                }
-                for (reference, mean) in references.iter_mut().zip(&mut reference_means) {
-                    let own = load(simd, reference);
-                    let near = own
-                        + own.shift_elements_left::<1>(own[LANES - 2])
-                        + own.shift_elements_right::<1>(own[1]);
-                    let weighted = (near * 0.1 + own.reduce_sum() * (0.7 / LANES as f32)) * weight;
-                    weighted.store_array(reference);
-                    (load(simd, mean) + weighted).store_array(mean);
-                }
-                // The last bands of a lane have their neighbours in the next.
-                for n in 0..2 * talkers {
-                    load(simd, &shares[n])
-                        .shift_elements_left::<1>(0.0)
-                        .store_array(&mut shares[bands * talkers + n]);
-                }
-                for (n, share) in shares.iter().take(bands * talkers).enumerate() {
-                    let (band, output, share) = (n / talkers, n % talkers, load(simd, share));
-                    means[(band, output, 0)].add(Complex::real(share * weight));
-                    for (talker, reference) in references.iter().enumerate() {
-                        let sum = &mut products[(band, output, talker)].re;
-                        share
-                            .mul_add(load(simd, reference), load(simd, sum))
-                            .store_array(sum);
-                        let (sum, above) = (
-                            &mut chained[(band, output, talker)].re,
-                            &shares[(band + 2) * talkers + talker],
-                        );
-                        (share * weight)
-                            .mul_add(load(simd, above), load(simd, sum))
-                            .store_array(sum);
+                    for n in (0..talkers).map(|talker| talker * moments + moment) {
+                        let share = shares[n].get(simd) * scale;
+                        shares[n].set(share);
+                        self.references[n].add(share);
                     }
                 }
             }
-        });
+            for n in 0..2 * size {
+                let next_lane = self.shares[n].get(simd).shift_elements_left::<1>(0.0);
+                self.shares[bands * size + n].set(next_lane);
+            }
+            for (n, reference) in self.references.iter_mut().enumerate() {
+                let own = reference.get(simd) / bands as f32;
+                let near = own
+                    + own.shift_elements_left::<1>(own[LANES - 2])
+                    + own.shift_elements_right::<1>(own[1]);
+                let blend = near * 0.1 + own.reduce_sum() * (0.7 / LANES as f32);
+                reference.set(blend * self.weight.get(simd));
+                self.reference_means[n / moments].add(reference.get(simd));
+            }
+        })
     }
-    let reference_means = Stack::from_bins((bands, 1, talkers), |band, _, talker| {
-        reference_means[talker][band / bands].into()
-    });
-    [products, means, reference_means, chained]
+
+    fn add_up(&mut self) {
+        let ((bands, talkers, _), moments) = (self.products.shape(), self.moments);
+        let row = |n: usize| &self.shares[n * moments..][..moments];
+        vectorised!(|simd| {
+            let weight = self.weight.get(simd);
+            for band in 0..bands {
+                for output in 0..talkers {
+                    let (shares, mut mean) = (row(band * talkers + output), splat(simd, 0.0));
+                    for share in shares {
+                        mean += share.get(simd);
+                    }
+                    self.means[(band, output, 0)].add(Complex::real(mean * weight));
+                    for talker in 0..talkers {
+                        let references = &self.references[talker * moments..][..moments];
+                        let above = row((band + 2) * talkers + talker);
+                        let [mut product, mut chain] = [splat(simd, 0.0); 2];
+                        for (n, share) in shares.iter().enumerate() {
+                            product = share.get(simd).mul_add(references[n].get(simd), product);
+                            chain = share.get(simd).mul_add(above[n].get(simd), chain);
+                        }
+                        self.products[(band, output, talker)].add(Complex::real(product));
+                        self.chained[(band, output, talker)].add(Complex::real(chain * weight));
+                    }
+                }
+            }
+        })
+    }
 }

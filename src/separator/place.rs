@@ -1,10 +1,8 @@
 //! Where a sound comes from, told without any geometry: by when it reaches each mic.
 
-use std::f32::consts::TAU;
-
-use num_complex::Complex32;
-
-use crate::dsp::stack::Stack;
+use crate::dsp::elementary::cis;
+use crate::dsp::lanes::{Complex, LANES, Lanes, load};
+use crate::dsp::stack::{Stack, tabulate};
 
 const SOUND_M_PER_S: f32 = 343.0;
 
@@ -103,18 +101,24 @@ fn known_mean(values: impl Iterator<Item = f32>) -> f32 {
 /// How the direct sound from each place reaches `mics`, against the first: mics by places, in an
 /// ordered spectrum whose rate is `factor` times the learner's.
 pub fn steering(places: &[&Place], mics: &[usize], layers: usize, factor: usize) -> Stack {
-    let step = TAU * factor as f32 / (32 * layers) as f32;
-    Stack::from_bins((layers, mics.len(), places.len()), |bin, mic, talker| {
-        let delays = &places[talker].0;
-        let first = mics
+    let lag = |n: usize| {
+        let delays = &places[n % places.len()].0;
+        let mut known = mics
             .iter()
             .map(|&mic| delays[mic])
-            .find(|delay| !delay.is_nan());
-        let delay = delays[mics[mic]] - first.unwrap_or(0.0);
-        if delay.is_nan() {
-            Complex32::ZERO
-        } else {
-            Complex32::cis(-step * (bin as f32 + 0.5) * delay)
+            .filter(|delay| !delay.is_nan());
+        delays[mics[n / places.len()]] - known.next().unwrap_or(0.0)
+    };
+    let lags: Vec<f32> = (0..mics.len() * places.len()).map(lag).collect();
+    let step = factor as f32 / (2 * LANES * layers) as f32;
+    let lowest: Lanes = std::array::from_fn(|lane| (lane * layers) as f32 + 0.5);
+    tabulate!(
+        (layers, mics.len(), places.len()),
+        |simd, layer, mic, talker| {
+            match lags[mic * places.len() + talker] {
+                lag if lag.is_nan() => Complex::zero(simd),
+                lag => cis((load(simd, &lowest) + layer as f32) * (-step * lag)),
+            }
         }
-    })
+    )
 }

@@ -118,9 +118,13 @@ impl Renderer {
 
     fn take_in(&mut self, mics: &[f32], frames: usize) {
         let (lines, oldest) = &mut self.held;
+        self.conditioner.process(mics);
         for (input, (&channel, line)) in self.plan.mics.iter().zip(lines.iter_mut()).enumerate() {
             let vacancy = &mut self.convolver.vacancy(input)[..frames];
-            self.conditioner.extract(mics, channel, vacancy);
+            vacancy
+                .iter_mut()
+                .zip(self.conditioner.channel(channel))
+                .for_each(|(place, sample)| *place = sample);
             for (sample, position) in vacancy
                 .iter_mut()
                 .zip((*oldest..line.len()).chain((0..line.len()).cycle()))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::dsp::lanes::{Lanes, TINY};
+use crate::dsp::products::BATCH;
 use crate::dsp::stack::Stack;
 
 /// One spectrum of the remembered audio.
@@ -47,4 +48,37 @@ impl Spectra {
         let (first, second) = rayon::join(|| part(first), || part(second));
         std::array::from_fn(|n| first[n].plus(1.0, &second[n]))
     }
+}
+
+/// Hands `take` a few spectra at a time, with columns of `height` that start with `filters` times each.
+pub fn unmix(
+    spectra: &[Spectrum],
+    filters: &Stack,
+    height: usize,
+    mut take: impl FnMut(&[Spectrum], &mut [Stack]),
+) {
+    let mut columns = vec![Stack::zeros(filters.layers, height, 1); BATCH];
+    for batch in spectra.chunks(BATCH) {
+        let mics: Vec<&Stack> = batch.iter().map(|spectrum| &*spectrum.mics).collect();
+        filters.apply(&mics, &mut columns);
+        take(batch, &mut columns);
+    }
+}
+
+/// `E[change(y) x']` over the spectra `x`, where `y` is a column of `height` that starts with `filters x`.
+pub fn correlate(
+    spectra: &[Spectrum],
+    filters: &Stack,
+    height: usize,
+    mut change: impl FnMut(&Spectrum, &mut Stack),
+) -> Stack {
+    let mut sum = Stack::zeros(filters.layers, filters.height, filters.width);
+    unmix(spectra, filters, height, |batch, columns| {
+        let terms = batch.iter().zip(columns).map(|(spectrum, column)| {
+            change(spectrum, column);
+            (&spectrum.weight, &*column, &*spectrum.mics)
+        });
+        sum.add_outers(&terms.collect::<Vec<_>>());
+    });
+    sum
 }

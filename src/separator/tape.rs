@@ -13,6 +13,7 @@ use super::tracker::Source;
 use crate::dsp::convolver::convolve;
 use crate::dsp::lanes::LANES;
 use crate::dsp::multirate::add_interpolated;
+use crate::dsp::stack::Stack;
 use crate::dsp::stft::{Analyser, OverlapAdder};
 
 /// The learner's frames by which each piece is worked out beyond both of its ends, and faded into the next.
@@ -108,18 +109,22 @@ impl Tape {
     }
 
     fn unmix(&self, span: usize, solution: &Solution) -> Vec<Vec<f32>> {
-        let window = 2 * LANES * solution.filters.layers;
+        let (layers, talkers, _) = solution.filters.shape();
+        let window = 2 * LANES * layers;
         let half = |parity: usize| {
             let (mut analyser, mut adder) = (
                 Analyser::new(window),
                 OverlapAdder::new(window, solution.ids.len()),
             );
-            let mut denoiser = Denoiser::new(&solution.filters, LEAK);
+            let mut denoiser = Denoiser::new(layers, talkers, LEAK);
+            let mut outputs = [Stack::zeros(layers, talkers + 1, 1)];
             for start in (window / 4 * parity..span + window).step_by(window / 2) {
                 let end = self.plan.window + start;
                 let spectrum =
                     analyser.spectrum(solution.mics.iter().map(|&mic| &self.low[mic][..end]));
-                adder.add(denoiser.denoise(&spectrum, None), &[0.5; LANES], start);
+                solution.filters.apply(&[&spectrum], &mut outputs);
+                denoiser.denoise(&mut outputs[0], &spectrum, None);
+                adder.add(&outputs[0], &[0.5; LANES], start);
             }
             adder.signals
         };

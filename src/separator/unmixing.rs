@@ -3,7 +3,7 @@
 use super::denoise::Denoiser;
 use super::moments::gather;
 use super::order;
-use super::spectra::{Spectra, Spectrum};
+use super::spectra::{Spectra, correlate};
 use super::voice::VoiceModel;
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, TINY};
@@ -47,9 +47,8 @@ impl Problem {
         let (layers, mics, _) = spectra.list[0].mics.shape();
         let [covariance] = spectra.sum(|spectra| {
             let mut sum = Stack::zeros(layers, mics, mics);
-            spectra.iter().for_each(|spectrum| {
-                sum.add_outer(&spectrum.weight, &spectrum.mics, &spectrum.mics)
-            });
+            let terms = spectra.iter().map(|x| (&x.weight, &*x.mics, &*x.mics));
+            sum.add_outers(&terms.collect::<Vec<_>>());
             [sum]
         });
         let colourer = covariance.cholesky(RIDGE);
@@ -127,7 +126,7 @@ impl Problem {
         let gain = powers.over(&scale);
         Whitened {
             moment: moment.over(&scale),
-            hessian: hessian.adjoint().over(&powers).adjoint().times(&gain),
+            hessian: hessian.times(&gain),
             slope: slope.times(&gain),
             w,
         }
@@ -150,18 +149,15 @@ impl Problem {
     pub fn re_estimate(&self, w: &Stack) -> Stack {
         let filters = self.filters(w);
         let [cross] = self.spectra.sum(|spectra| {
-            let (mut denoiser, mut sum) =
-                (Denoiser::new(&filters, RESTART_LEAK), w.affine(0.0, 0.0));
-            for Spectrum {
-                mics,
-                weight,
-                owner,
-                ..
-            } in spectra
-            {
-                sum.add_outer(weight, denoiser.denoise(mics, *owner), mics);
-            }
-            [sum]
+            let mut denoiser = Denoiser::new(w.layers, w.height, RESTART_LEAK);
+            [correlate(
+                spectra,
+                &filters,
+                w.height + 1,
+                |spectrum, outputs| {
+                    denoiser.denoise(outputs, &spectrum.mics, spectrum.owner);
+                },
+            )]
         });
         rules::normalise(&cross.product(&self.whitener.adjoint())).plus(1e-3, w)
     }

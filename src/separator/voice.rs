@@ -6,7 +6,7 @@ use std::f32::consts::PI;
 
 use fearless_simd::prelude::*;
 
-use crate::dsp::lanes::{LANES, Lanes, TINY, load, splat, vectorised};
+use crate::dsp::lanes::{LANES, Line, TINY, splat, vectorised};
 use crate::dsp::stack::Stack;
 use crate::dsp::subbands::SubBands;
 use crate::ica::models::ScaleMixture;
@@ -58,16 +58,16 @@ pub fn sub_bands(layers: usize) -> SubBands {
 pub struct Scorer {
     model: VoiceModel,
     /// Each band's and talker's mean power.
-    usual: Vec<Lanes>,
+    usual: Vec<Line>,
     /// The squared window at each moment: little is known at its edges.
     taper: Vec<f32>,
-    powers: Vec<Lanes>,
+    powers: Vec<Line>,
     /// The part of each talker's variance at each moment that a whole lane shares, against the usual.
-    envelopes: Vec<Lanes>,
+    envelopes: Vec<Line>,
     /// What leaks into every output at each moment of one band.
-    leaks: Vec<Lanes>,
+    leaks: Vec<Line>,
     /// Each band's and talker's derivative of the score, averaged over the last window.
-    pub slopes: Vec<Lanes>,
+    pub slopes: Vec<Line>,
 }
 
 impl Scorer {
@@ -80,59 +80,62 @@ impl Scorer {
         let smooth = powers.smoothed(moments);
         let usual = |n: usize| {
             let middle = ((n / talkers + 1) * moments / 2).min(powers.layers - 1);
-            smooth[(middle, n % talkers, 0)]
-                .re
-                .map(|power| 0.5 * power + TINY)
+            Line(
+                smooth[(middle, n % talkers, 0)]
+                    .re
+                    .map(|power| 0.5 * power + TINY),
+            )
         };
         let taper = |moment: usize| (PI * moment as f32 / moments as f32).sin().powi(2) + 0.03;
-        let table = |length: usize| vec![[0.0; LANES]; length];
+
         Self {
             model,
             usual: (0..bands * talkers).map(usual).collect(),
             taper: (0..moments).map(taper).collect(),
-            powers: table(bands * talkers * moments),
-            envelopes: table(talkers * moments),
-            leaks: table(moments),
-            slopes: table(bands * talkers),
+            powers: Line::zeros(bands * talkers * moments),
+            envelopes: Line::zeros(talkers * moments),
+            leaks: Line::zeros(moments),
+            slopes: Line::zeros(bands * talkers),
         }
     }
 
     pub fn score(&mut self, cells: &mut Stack) {
         self.measure(cells);
         let (bands, talkers, moments) = cells.shape();
-        let (model, size, total) = (
-            self.model,
-            talkers * moments,
-            self.taper.iter().sum::<f32>(),
+        let (model, size, taper) = (self.model, talkers * moments, &self.taper[..moments]);
+        let (nearby, mean) = (
+            model.local / (3.0 + 2.0 * OUTER),
+            taper.iter().sum::<f32>().recip(),
         );
+        let (powers, leaks) = (&self.powers[..], &mut self.leaks[..moments]);
         vectorised!(|simd| {
             for band in 0..bands {
-                for (moment, leak) in self.leaks.iter_mut().enumerate() {
+                let near = |n: usize| &powers[(band + n).saturating_sub(2).min(bands - 1) * size..];
+                let near = [near(0), near(1), near(2), near(3), near(4)];
+                for (moment, leak) in leaks.iter_mut().enumerate() {
                     let mut sum = splat(simd, 0.0);
                     for talker in 0..talkers {
-                        sum += load(simd, &self.powers[band * size + talker * moments + moment]);
+                        sum += near[2][talker * moments + moment].get(simd);
                     }
-                    (sum * (LEAK * model.local)).store_array(leak);
+                    leak.set(sum * (LEAK * model.local));
                 }
-                let near = [0, 1, 2, 3, 4].map(|n| (band + n).saturating_sub(2).min(bands - 1));
-                for (talker, cells) in cells.layer_mut(band).chunks_exact_mut(moments).enumerate() {
-                    let usual = load(simd, &self.usual[band * talkers + talker]);
-                    let [a, b, c, d, e] =
-                        near.map(|band| &self.powers[band * size + talker * moments..][..moments]);
-                    let envelopes = &self.envelopes[talker * moments..][..moments];
+                for talker in 0..talkers {
+                    let first = talker * moments;
+                    let usual = self.usual[band * talkers + talker].get(simd);
+                    let [a, b, c, d, e] = std::array::from_fn(|n| &near[n][first..][..moments]);
+                    let envelopes = &self.envelopes[first..][..moments];
+                    let cells = &mut cells.layer_mut(band)[first..][..moments];
                     let mut slope = splat(simd, 0.0);
-                    for (n, cell) in cells.iter_mut().enumerate() {
-                        let inner = load(simd, &b[n]) + load(simd, &c[n]) + load(simd, &d[n]);
-                        let local = (load(simd, &a[n]) + load(simd, &e[n])).mul_add(OUTER, inner);
-                        let shared =
-                            usual.mul_add(load(simd, &envelopes[n]), load(simd, &self.leaks[n]));
-                        let variance = local.mul_add(model.local / (3.0 + 2.0 * OUTER), shared);
-                        let weight = model.mixture.divisor(variance, usual).approximate_recip()
-                            * self.taper[n];
-                        cell.set(cell.get(simd) * weight);
-                        slope = weight.mul_add(self.taper[n] / total, slope);
+                    for n in 0..moments {
+                        let inner = b[n].get(simd) + c[n].get(simd) + d[n].get(simd);
+                        let local = (a[n].get(simd) + e[n].get(simd)).mul_add(OUTER, inner);
+                        let shared = usual.mul_add(envelopes[n].get(simd), leaks[n].get(simd));
+                        let divisor = model.mixture.divisor(local.mul_add(nearby, shared), usual);
+                        let weight = divisor.approximate_recip() * taper[n];
+                        cells[n].set(cells[n].get(simd) * weight);
+                        slope = weight.mul_add(taper[n], slope);
                     }
-                    slope.store_array(&mut self.slopes[band * talkers + talker]);
+                    self.slopes[band * talkers + talker].set(slope * mean);
                 }
             }
         })
@@ -141,28 +144,28 @@ impl Scorer {
     /// Fills in the powers and the envelopes.
     fn measure(&mut self, cells: &Stack) {
         let (bands, talkers, moments) = cells.shape();
-        self.envelopes.fill([0.0; LANES]);
+        self.envelopes.fill(Line::default());
         vectorised!(|simd| {
-            for (n, powers) in self.powers.chunks_exact_mut(moments).enumerate() {
-                let (band, first) = (n / talkers, n % talkers * moments);
-                let scale = (load(simd, &self.usual[n]) * bands as f32).recip();
-                let each = cells.layer(band)[first..]
-                    .iter()
-                    .zip(&mut self.envelopes[first..]);
-                for (power, (cell, envelope)) in powers.iter_mut().zip(each) {
-                    let value = cell.get(simd).power();
-                    value.store_array(power);
-                    value
-                        .mul_add(scale, load(simd, envelope))
-                        .store_array(envelope);
+            for (band, powers) in self.powers.chunks_exact_mut(talkers * moments).enumerate() {
+                for talker in 0..talkers {
+                    let usual = self.usual[band * talkers + talker].get(simd);
+                    let (first, scale) = (talker * moments, (usual * bands as f32).recip());
+                    let powers = &mut powers[first..][..moments];
+                    let cells = &cells.layer(band)[first..][..moments];
+                    let envelopes = &mut self.envelopes[first..][..moments];
+                    for n in 0..moments {
+                        let power = cells[n].get(simd).power();
+                        powers[n].set(power);
+                        envelopes[n].add_product(power, scale);
+                    }
                 }
             }
             for envelope in &mut self.envelopes {
-                let own = load(simd, envelope);
+                let own = envelope.get(simd);
                 let beside = own.shift_elements_left::<1>(own[LANES - 1])
                     + own.shift_elements_right::<1>(own[0]);
                 let (wide, broad) = (own * 0.5 + beside * 0.25, own.reduce_sum() / LANES as f32);
-                (wide * self.model.wide + (broad * self.model.broad + FLOOR)).store_array(envelope);
+                envelope.set(wide * self.model.wide + (broad * self.model.broad + FLOOR));
             }
         })
     }

@@ -5,10 +5,10 @@
 
 use fearless_simd::{Simd, prelude::*};
 
+use crate::dsp::elementary::{exp, ln};
 use crate::dsp::lanes::{LANES, Real, load, splat, vectorised};
 use crate::ica::algebra::Matrices;
 use crate::ica::descent::{COST_NOISE, newton};
-use crate::ica::elementary::{exp, ln};
 use crate::ica::kernels::{RUN_FRAMES, Run};
 use crate::ica::models::{Deviation, GeneralizedGaussian};
 use crate::ica::moments::correlate;

@@ -9,10 +9,10 @@ use fearless_simd::prelude::*;
 use nalgebra::{Cholesky, Dyn};
 
 use super::predictive::error_filter;
+use crate::dsp::elementary::ln;
 use crate::dsp::lanes::{LANES, TINY, vectorised};
 use crate::dsp::stack::Stack;
 use crate::ica::descent::{Objective, Point, descend};
-use crate::ica::elementary::ln;
 use crate::ica::models::Shape;
 use crate::ica::moments::Sums;
 use crate::ica::real::{Matrix, column};

@@ -92,11 +92,11 @@ impl Crowded {
         let mut stretches = Vec::new();
         for block in mics.chunks(overlap * self.mics.len()) {
             self.waiting.extend_from_slice(block);
-            let frames = block.len() / self.mics.len();
-            for (channel, mic) in self.mics.iter_mut().enumerate() {
-                let start = mic.len();
-                mic.resize(start + frames, 0.0);
-                self.conditioner.extract(block, channel, &mut mic[start..]);
+            for chunk in block.chunks(Conditioner::FRAMES * self.mics.len()) {
+                self.conditioner.process(chunk);
+                for (channel, mic) in self.mics.iter_mut().enumerate() {
+                    mic.extend(self.conditioner.channel(channel));
+                }
             }
             if self.mics[0].len() > passage + passage / 2 {
                 stretches.push(self.take(passage, overlap));

@@ -1,0 +1,146 @@
+//! Matrix products of [`Stack`]s.
+//!
+//! A pass over remembered audio meets the same large matrix at every spectrum. The methods that take several
+//! columns at once go through that matrix only once for all of them.
+
+use std::array;
+
+use fearless_simd::Simd;
+
+use super::lanes::{Complex, Lanes, Pack, load, vectorised};
+use super::stack::{Stack, by_layers};
+
+/// The columns that are worth taking at once.
+pub const BATCH: usize = 4;
+
+/// `weight * left * right'` for two columns, with a weight for each lane.
+pub type Outer<'a> = (&'a Lanes, &'a Stack, &'a Stack);
+
+/// Calls a kernel with a count from 1 to [`BATCH`] as a constant, so that its sums stay in registers.
+macro_rules! unrolled {
+    ($count:expr, $kernel:ident($($argument:expr),*)) => {
+        match $count {
+            1 => $kernel::<_, 1>($($argument),*),
+            2 => $kernel::<_, 2>($($argument),*),
+            3 => $kernel::<_, 3>($($argument),*),
+            _ => $kernel::<_, 4>($($argument),*),
+        }
+    };
+}
+pub(super) use unrolled;
+
+impl Stack {
+    /// The matrix product.
+    pub fn product(&self, other: &Self) -> Self {
+        by_layers!(
+            (self.layers, self.height, other.width),
+            |simd, layer, out| {
+                multiply(simd, out, self, other, layer, false);
+            }
+        )
+    }
+
+    /// Adds `left * right` to the first rows. Allocates nothing.
+    pub fn add_product(&mut self, left: &Self, right: &Self) {
+        vectorised!(|simd| {
+            for layer in 0..self.layers {
+                multiply(simd, self.layer_mut(layer), left, right, layer, true);
+            }
+        })
+    }
+
+    /// Puts this times each of `columns` into the first rows of each of `results`.
+    pub fn apply(&self, columns: &[&Self], results: &mut [Self]) {
+        vectorised!(|simd| {
+            for layer in 0..self.layers {
+                for (column, result) in columns.iter().zip(&mut *results) {
+                    column.fetch_ahead(layer);
+                    multiply(simd, result.layer_mut(layer), self, column, layer, false);
+                }
+            }
+        })
+    }
+
+    /// Adds the terms, of whose left columns it takes the first rows.
+    pub fn add_outers(&mut self, terms: &[Outer]) {
+        for terms in terms.chunks(BATCH) {
+            vectorised!(|simd| unrolled!(terms.len(), add_outers(simd, self, terms)));
+        }
+    }
+}
+
+/// One layer of a product.
+#[inline(always)]
+fn multiply<S: Simd>(
+    simd: S,
+    out: &mut [Pack],
+    left: &Stack,
+    right: &Stack,
+    layer: usize,
+    add: bool,
+) {
+    let (a, b, shape) = (
+        left.layer(layer),
+        right.layer(layer),
+        (left.width, right.width),
+    );
+    let mut first = 0;
+    while first < left.height {
+        let (out, a) = (&mut out[first * right.width..], &a[first * left.width..]);
+        unrolled!(left.height - first, rows(simd, out, a, b, shape, add));
+        first += BATCH;
+    }
+}
+
+/// `N` rows at once share the loads of `right`, and their sums do not wait for one another.
+#[inline(always)]
+fn rows<S: Simd, const N: usize>(
+    simd: S,
+    out: &mut [Pack],
+    left: &[Pack],
+    right: &[Pack],
+    (inner, width): (usize, usize),
+    add: bool,
+) {
+    let left: [&[Pack]; N] = array::from_fn(|i| &left[i * inner..][..inner]);
+    for j in 0..width {
+        let mut sums = [Complex::zero(simd); N];
+        for k in 0..inner {
+            let b = right[k * width + j].get(simd);
+            for (sum, row) in sums.iter_mut().zip(left) {
+                *sum = sum.plus_product(row[k].get(simd), b);
+            }
+        }
+        for (i, sum) in sums.into_iter().enumerate() {
+            if add {
+                out[i * width + j].add(sum)
+            } else {
+                out[i * width + j].set(sum)
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_outers<S: Simd, const N: usize>(simd: S, sums: &mut Stack, terms: &[Outer]) {
+    let (terms, width) = (&terms[..N], sums.width);
+    for layer in 0..sums.layers {
+        terms
+            .iter()
+            .for_each(|(_, _, right)| right.fetch_ahead(layer));
+        let rights: [&[Pack]; N] = array::from_fn(|n| &terms[n].2.layer(layer)[..width]);
+        for (i, row) in sums.layer_mut(layer).chunks_exact_mut(width).enumerate() {
+            let mut lefts = [Complex::zero(simd); N];
+            for (weighted, (weight, left, _)) in lefts.iter_mut().zip(terms) {
+                *weighted = left[(layer, i, 0)].get(simd) * load(simd, *weight);
+            }
+            for (j, pack) in row.iter_mut().enumerate() {
+                let mut sum = pack.get(simd);
+                for (left, right) in lefts.iter().zip(rights) {
+                    sum = sum.plus_product(*left, right[j].get(simd).conj());
+                }
+                pack.set(sum);
+            }
+        }
+    }
+}
