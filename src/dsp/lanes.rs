@@ -289,3 +289,12 @@ pub fn add_scaled(sum: &mut [f32], gain: f32, addend: &[f32]) {
         }
     })
 }
+
+/// `product = a * b`, number by number.
+pub fn multiply(product: &mut [f32], a: &[f32], b: &[f32]) {
+    vectorised!(|_| {
+        for ((product, a), b) in product.iter_mut().zip(a).zip(b) {
+            *product = a * b;
+        }
+    })
+}

@@ -7,6 +7,7 @@ pub(crate) mod fourier;
 mod inverses;
 pub mod kernels;
 pub(crate) mod lanes;
+pub(crate) mod levels;
 pub(crate) mod multirate;
 pub(crate) mod products;
 pub(crate) mod stack;

@@ -35,7 +35,21 @@ impl Stack {
         by_layers!(
             (self.layers, self.height, other.width),
             |simd, layer, out| {
-                multiply(simd, out, self, other, layer, false);
+                self.fetch_ahead(layer);
+                other.fetch_ahead(layer);
+                multiply(simd, out, self, Factor::plain(other, layer), false);
+            }
+        )
+    }
+
+    /// `self * other'`
+    pub fn product_with_adjoint(&self, other: &Self) -> Self {
+        by_layers!(
+            (self.layers, self.height, other.height),
+            |simd, layer, out| {
+                self.fetch_ahead(layer);
+                other.fetch_ahead(layer);
+                multiply(simd, out, self, Factor::adjoint(other, layer), false);
             }
         )
     }
@@ -44,7 +58,14 @@ impl Stack {
     pub fn add_product(&mut self, left: &Self, right: &Self) {
         vectorised!(|simd| {
             for layer in 0..self.layers {
-                multiply(simd, self.layer_mut(layer), left, right, layer, true);
+                left.fetch_ahead(layer);
+                multiply(
+                    simd,
+                    self.layer_mut(layer),
+                    left,
+                    Factor::plain(right, layer),
+                    true,
+                );
             }
         })
     }
@@ -53,9 +74,15 @@ impl Stack {
     pub fn apply(&self, columns: &[&Self], results: &mut [Self]) {
         vectorised!(|simd| {
             for layer in 0..self.layers {
+                self.fetch_ahead(layer);
                 for (column, result) in columns.iter().zip(&mut *results) {
                     column.fetch_ahead(layer);
-                    multiply(simd, result.layer_mut(layer), self, column, layer, false);
+                    let column = Factor {
+                        width: 1,
+                        strides: (1, 0),
+                        ..Factor::plain(column, layer)
+                    };
+                    multiply(simd, result.layer_mut(layer), self, column, false);
                 }
             }
         })
@@ -69,25 +96,63 @@ impl Stack {
     }
 }
 
+/// One layer of a product's right factor.
+#[derive(Clone, Copy)]
+struct Factor<'a> {
+    layer: usize,
+    packs: &'a [Pack],
+    width: usize,
+    /// From one row to the next, and from one column to the next.
+    strides: (usize, usize),
+    is_conjugated: bool,
+}
+
+impl<'a> Factor<'a> {
+    #[inline(always)]
+    fn plain(stack: &'a Stack, layer: usize) -> Self {
+        Self {
+            layer,
+            packs: stack.layer(layer),
+            width: stack.width,
+            strides: (stack.width, 1),
+            is_conjugated: false,
+        }
+    }
+
+    #[inline(always)]
+    fn adjoint(stack: &'a Stack, layer: usize) -> Self {
+        Self {
+            width: stack.height,
+            strides: (1, stack.width),
+            is_conjugated: true,
+            ..Self::plain(stack, layer)
+        }
+    }
+
+    #[inline(always)]
+    fn get<S: Simd>(&self, simd: S, i: usize, j: usize) -> Complex<S> {
+        let value = self.packs[i * self.strides.0 + j * self.strides.1].get(simd);
+        if self.is_conjugated {
+            value.conj()
+        } else {
+            value
+        }
+    }
+}
+
 /// One layer of a product.
 #[inline(always)]
-fn multiply<S: Simd>(
-    simd: S,
-    out: &mut [Pack],
-    left: &Stack,
-    right: &Stack,
-    layer: usize,
-    add: bool,
-) {
-    let (a, b, shape) = (
-        left.layer(layer),
-        right.layer(layer),
-        (left.width, right.width),
-    );
+fn multiply<S: Simd>(simd: S, out: &mut [Pack], left: &Stack, right: Factor, add: bool) {
     let mut first = 0;
     while first < left.height {
-        let (out, a) = (&mut out[first * right.width..], &a[first * left.width..]);
-        unrolled!(left.height - first, rows(simd, out, a, b, shape, add));
+        let (out, packs) = (
+            &mut out[first * right.width..],
+            &left.layer(right.layer)[first * left.width..],
+        );
+        unrolled!(
+            left.height - first,
+            rows(simd, out, packs, left.width, right, add)
+        );
         first += BATCH;
     }
 }
@@ -98,24 +163,25 @@ fn rows<S: Simd, const N: usize>(
     simd: S,
     out: &mut [Pack],
     left: &[Pack],
-    right: &[Pack],
-    (inner, width): (usize, usize),
+    inner: usize,
+    right: Factor,
     add: bool,
 ) {
     let left: [&[Pack]; N] = array::from_fn(|i| &left[i * inner..][..inner]);
-    for j in 0..width {
+    for j in 0..right.width {
         let mut sums = [Complex::zero(simd); N];
         for k in 0..inner {
-            let b = right[k * width + j].get(simd);
+            let factor = right.get(simd, k, j);
             for (sum, row) in sums.iter_mut().zip(left) {
-                *sum = sum.plus_product(row[k].get(simd), b);
+                *sum = sum.plus_product(row[k].get(simd), factor);
             }
         }
-        for (i, sum) in sums.into_iter().enumerate() {
+        for i in 0..N {
+            let pack = &mut out[i * right.width + j];
             if add {
-                out[i * width + j].add(sum)
+                pack.add(sums[i])
             } else {
-                out[i * width + j].set(sum)
+                pack.set(sums[i])
             }
         }
     }

@@ -58,11 +58,21 @@ pub(crate) use tabulate;
 /// A new stack from the entries of two. The second may be one column, which is then repeated.
 macro_rules! combine {
     ($left:expr, $right:expr, |$a:ident, $b:ident| $entry:expr) => {{
-        let last = $right.width - 1;
-        tabulate!($left.shape(), |simd, layer, i, j| {
-            let $a = $left[(layer, i, j)].get(simd);
-            let $b = $right[(layer, i, j.min(last))].get(simd);
-            $entry
+        let (width, other_width) = ($left.width, $right.width);
+        by_layers!($left.shape(), |simd, layer, out| {
+            $left.fetch_ahead(layer);
+            let (lefts, rights) = ($left.layer(layer), $right.layer(layer));
+            for i in 0..$left.height {
+                let rights = &rights[i * other_width..][..other_width];
+                for (j, (out, left)) in out[i * width..][..width]
+                    .iter_mut()
+                    .zip(&lefts[i * width..])
+                    .enumerate()
+                {
+                    let ($a, $b) = (left.get(simd), rights[j.min(other_width - 1)].get(simd));
+                    out.set($entry);
+                }
+            }
         })
     }};
 }

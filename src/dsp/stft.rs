@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::fourier::{Fourier, Order, sine_window};
-use super::lanes::{LANES, Lanes, load, vectorised};
+use super::lanes::{LANES, Lanes, load, multiply, vectorised};
 use super::stack::Stack;
 
 pub struct Analyser {
@@ -36,13 +36,7 @@ impl Analyser {
     pub fn fill<'a>(&mut self, spectra: &mut Stack, channels: impl Iterator<Item = &'a [f32]>) {
         for (row, audio) in channels.enumerate() {
             let latest = &audio[audio.len() - self.window.len()..];
-            vectorised!(|_| {
-                for ((windowed, sample), weight) in
-                    self.windowed.iter_mut().zip(latest).zip(&self.window)
-                {
-                    *windowed = sample * weight;
-                }
-            });
+            multiply(&mut self.windowed, latest, &self.window);
             self.fourier.forward(&self.windowed, spectra, row, 0);
         }
     }

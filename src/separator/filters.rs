@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use super::causal::Taps;
 use super::place::{Place, steering};
 use super::plan::Plan;
+use super::toeplitz::Taps;
 use crate::dsp::convolver::Kernel;
 use crate::dsp::fourier::{Fourier, Order, sine_window};
 use crate::dsp::lanes::add_scaled;

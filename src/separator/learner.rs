@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::causal::{Correlations, Taps};
+use super::causal;
+use super::toeplitz::Taps;
 
 use super::effort::Budget;
 use super::filters::{Filters, at_input_rate};
@@ -229,20 +230,20 @@ impl Learner {
 
         let last_taps = |id: &u32| {
             let last = last.as_ref()?;
-            Some(last.causal[last.solution.ids.iter().position(|old| old == id)?].clone())
+            Some(&last.causal[last.solution.ids.iter().position(|old| old == id)?][..])
         };
-        let start: Vec<Taps> = solution
+        let start: Vec<&[f32]> = solution
             .ids
             .iter()
             .map(|id| last_taps(id).unwrap_or_default())
             .collect();
-
-        let causal = Correlations::new(
+        let causal = causal::fit(
             &problem.spectra.list,
             &solution.filters,
             plan.learnt_lookahead(),
-        )
-        .solve(&start, self.budget.fit_steps);
+            &start,
+            self.budget.fit_steps,
+        );
 
         let places: Vec<_> = recall.sources.iter().map(|source| &source.place).collect();
         let rows = recall

@@ -105,15 +105,11 @@ impl Listener {
             .raw
             .len()
             .saturating_sub(2 * CHUNK_FRAMES * self.plan.factor * channels)..];
-        let mic = |channel: usize| {
-            let measured = Mic::measure(latest.iter().skip(channel).step_by(channels).copied());
-            let used = self.plan.mics.binary_search(&channel);
-            Mic {
-                state: used.map_or(measured.state, |mic| self.health.states[mic]),
-                ..measured
-            }
-        };
-        (0..channels).map(mic).collect()
+        let mut mics: Vec<Mic> = Mic::measure(latest, channels).collect();
+        for (&channel, &state) in self.plan.mics.iter().zip(&self.health.states) {
+            mics[channel].state = state;
+        }
+        mics
     }
 
     fn take_hop(&mut self, first: usize) {

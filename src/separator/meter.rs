@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::causal::Taps;
 use super::plan::Plan;
 use super::report::Talker;
+use super::toeplitz::Taps;
 use super::tracker::Source;
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::dot;
@@ -28,19 +28,6 @@ const PROBE_FRAMES: usize = 1024;
 
 pub fn decibels(power: f32) -> f32 {
     (10.0 * power.log10()).max(LOWEST_DB)
-}
-
-/// The mean square, less that of the mean.
-pub fn variance(samples: impl Iterator<Item = f32>) -> f32 {
-    let mut finite = samples.filter(|x| x.is_finite());
-    // Measured from the first sample, a constant gives exactly zero.
-    let origin = finite.next().unwrap_or(0.0);
-    let add =
-        |(count, sum, squares): (f32, f32, f32), x: f32| (count + 1.0, sum + x, squares + x * x);
-    let (count, sum, squares) = finite.map(|x| x - origin).fold((1.0, 0.0, 0.0), add);
-    (squares / count - (sum / count).powi(2))
-        .clamp(0.0, f32::MAX)
-        .max(0.0)
 }
 
 /// Runs the learnt filters over the latest audio.

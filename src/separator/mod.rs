@@ -53,6 +53,7 @@ mod settings;
 mod solution;
 mod spectra;
 mod tape;
+mod toeplitz;
 mod tracker;
 mod unmixing;
 mod voice;

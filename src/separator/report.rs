@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::meter::{decibels, variance};
+use super::meter::decibels;
+use crate::dsp::levels::Levels;
 
 /// A sample this near to full scale has probably been clipped.
 const CLIPPING: f32 = 0.999;
@@ -47,19 +48,18 @@ pub struct Mic {
 }
 
 impl Mic {
-    /// What a channel's latest samples say of it by themselves.
-    pub(super) fn measure(samples: impl Iterator<Item = f32>) -> Self {
-        let mut clipping = false;
-        let power = variance(samples.inspect(|sample| clipping |= sample.abs() >= CLIPPING));
-        Self {
-            state: if power > 0.0 {
+    /// What the latest interleaved frames say of each channel by itself.
+    pub(super) fn measure(frames: &[f32], channels: usize) -> impl Iterator<Item = Self> {
+        let levels = Levels::new(frames, channels);
+        (0..channels).map(move |channel| Self {
+            state: if levels.variances[channel] > 0.0 {
                 MicState::Good
             } else {
                 MicState::Dead
             },
-            level_db: decibels(power),
-            clipping,
-        }
+            level_db: decibels(levels.variances[channel]),
+            clipping: levels.peaks[channel] >= CLIPPING,
+        })
     }
 }
 

@@ -70,7 +70,7 @@ impl Problem {
 
     /// Beams of least output power that pass each column of `steering`.
     pub fn beams(&self, steering: &Stack) -> Stack {
-        let covariance = self.colourer.product(&self.colourer.adjoint());
+        let covariance = self.colourer.product_with_adjoint(&self.colourer);
         self.whiten(&steering.adjoint().product(&covariance.inverse(BEAM_RIDGE)))
     }
 
@@ -78,7 +78,9 @@ impl Problem {
     fn at_first_mic(&self, w: &Stack) -> Stack {
         let first_mic = self.colourer.top(1);
 
-        let scales = first_mic.product(&w.adjoint()).product(&overlap_inverse(w));
+        let scales = first_mic
+            .product_with_adjoint(&w)
+            .product(&overlap_inverse(w));
         w.times(&scales.transpose())
     }
 
@@ -110,22 +112,27 @@ impl Problem {
         filters
     }
 
+    /// For rows of about unit length.
     fn moments(&self, w: &Stack, model: VoiceModel) -> Whitened {
-        let scaled = self.at_first_mic(&rules::normalise(w));
+        let scaled = self.at_first_mic(w);
         let powers = scaled.row_dots(&scaled).at_least(TINY);
         let filters = scaled.product(&self.whitener);
         let [cross, hessian, slope] = self
             .spectra
             .sum(|spectra| gather(spectra, &filters, &powers, model));
-        let w = rules::normalise(&scaled);
-        let moment = cross
-            .product(&self.whitener.adjoint())
-            .times(&powers.sqrt());
+        let lengths = powers.sqrt();
+        let (w, moment) = (
+            scaled.over(&lengths),
+            cross.product_with_adjoint(&self.whitener),
+        );
         // At the model's best scale, E[g(y) y] is 1.
-        let scale = moment.row_dots(&w).smoothed(w.layers / 32).at_least(0.05);
+        let scale = moment
+            .row_dots(&scaled)
+            .smoothed(w.layers / 32)
+            .at_least(0.05);
         let gain = powers.over(&scale);
         Whitened {
-            moment: moment.over(&scale),
+            moment: moment.times(&lengths.over(&scale)),
             hessian: hessian.times(&gain),
             slope: slope.times(&gain),
             w,
@@ -134,12 +141,12 @@ impl Problem {
 
     /// `w` with its rows put in the order of the columns of `steering`, band by band.
     pub fn reorder(&self, w: &Stack, steering: &Stack) -> Stack {
-        let scaled = self.at_first_mic(&rules::normalise(w));
+        let scaled = self.at_first_mic(w);
         let outputs = order::Outputs {
             filters: &scaled.product(&self.whitener),
             arrivals: &overlap_inverse(w)
                 .product(w)
-                .product(&self.colourer.adjoint()),
+                .product_with_adjoint(&self.colourer),
             powers: &scaled.row_dots(&scaled),
         };
         order::arrange(w, &outputs, &self.spectra, steering)
@@ -159,7 +166,7 @@ impl Problem {
                 },
             )]
         });
-        rules::normalise(&cross.product(&self.whitener.adjoint())).plus(1e-3, w)
+        rules::normalise(&cross.product_with_adjoint(&self.whitener)).plus(1e-3, w)
     }
 
     /// Fixed-point steps, which find the talkers from a poor start but keep the outputs uncorrelated.
@@ -181,15 +188,20 @@ impl Problem {
                 hessian,
                 slope,
             } = self.moments(&w, model);
-            let gradient = moment.product(&w.adjoint());
-            let mut step = rules::natural_gradient(&gradient, &hessian, HESSIAN_FLOOR).product(&w);
-            if w.height < w.width {
-                // Directions that no talker takes up are a Gaussian background.
-                let within = gradient
-                    .product(&w.product(&w.adjoint()).inverse(1e-4))
-                    .product(&w);
-                step = step.plus(1.0, &moment.plus(-1.0, &within).over(&slope.at_least(1.1)));
-            }
+            let gradient = moment.product_with_adjoint(&w);
+            let among = rules::natural_gradient(&gradient, &hessian, HESSIAN_FLOOR);
+            let step = if w.height < w.width {
+                // Directions that no talker takes up are a Gaussian background. The step into it is the
+                // part of the moment that lies outside the rows, over the slope.
+                let within = gradient.product(&w.product_with_adjoint(&w).inverse(1e-4));
+                let slope = slope.at_least(1.1);
+                among
+                    .plus(-1.0, &within.over(&slope))
+                    .product(&w)
+                    .plus(1.0, &moment.over(&slope))
+            } else {
+                among.product(&w)
+            };
             let length = step
                 .row_dots(&step)
                 .sqrt()
@@ -202,7 +214,7 @@ impl Problem {
 
 /// The inverse of the outputs' covariance, kept tame where two outputs are nearly one.
 fn overlap_inverse(w: &Stack) -> Stack {
-    w.product(&w.adjoint()).inverse(1e-3)
+    w.product_with_adjoint(&w).inverse(1e-3)
 }
 
 /// The same filters on the bins of another window. What does not fit is tapered away.

@@ -5,9 +5,10 @@ use std::f32::consts::PI;
 use num_complex::Complex32;
 
 use crate::dsp::lanes::{LANES, TINY};
+use crate::dsp::levels::Levels;
 use crate::dsp::stack::Stack;
 use crate::separator::health::{self, Health};
-use crate::separator::meter::{Activity, decibels, variance};
+use crate::separator::meter::{Activity, decibels};
 use crate::separator::place::Place;
 use crate::separator::plan::Plan;
 use crate::separator::{Mic, MicState, Report, Settings, Talker};
@@ -99,7 +100,8 @@ impl Reporter {
         let (span, mics) = ((self.rate_hz / REPORTS_PER_SECOND) as usize, states.len());
         let blocks = input.chunks(span * mics);
         let level = |n: usize, track: &Vec<f32>| {
-            decibels(variance(track[n * span..].iter().take(span).copied()))
+            let samples = &track[n * span..track.len().min((n + 1) * span)];
+            decibels(Levels::new(samples, 1).variances[0])
         };
         let levels = |n: usize| tracks.iter().map(|track| level(n, track)).collect();
         let levels: Vec<Vec<f32>> = (0..blocks.len()).map(levels).collect();
@@ -113,14 +115,11 @@ impl Reporter {
         let report = |(n, block): (usize, &[f32])| {
             self.frame += (block.len() / mics) as u64;
             self.listen(&levels[n], peak_db - BELOW_PEAK_DB);
-            let mic = |(channel, &state): (usize, &MicState)| Mic {
-                state,
-                ..Mic::measure(block[channel..].iter().step_by(mics).copied())
-            };
+            let mic = |(mic, &state): (Mic, &MicState)| Mic { state, ..mic };
             Report {
                 frame: self.frame,
                 talkers: self.talkers(&levels[n]),
-                mics: states.iter().enumerate().map(mic).collect(),
+                mics: Mic::measure(block, mics).zip(states).map(mic).collect(),
             }
         };
         blocks.enumerate().map(report).collect()
