@@ -26,6 +26,7 @@ pub enum Order {
 }
 
 /// Transforms of one size: a power of two from 32 up. After `new` it allocates nothing.
+#[derive(Clone)]
 pub struct Fourier {
     order: Order,
     plan: Arc<Plan>,

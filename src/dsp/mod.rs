@@ -9,6 +9,7 @@ pub mod kernels;
 pub(crate) mod lanes;
 pub(crate) mod levels;
 pub(crate) mod multirate;
+pub(crate) mod pool;
 pub(crate) mod products;
 pub(crate) mod stack;
 pub(crate) mod stft;

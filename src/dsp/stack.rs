@@ -12,6 +12,7 @@ use num_complex::Complex32;
 use rayon::prelude::*;
 
 use super::lanes::{Complex, LANES, Lanes, Pack, TINY, load, splat, vectorised};
+use super::pool;
 
 /// The layers that are built at a time, while they are in the nearest cache.
 const RUN_LAYERS: usize = 4;
@@ -105,7 +106,7 @@ impl Stack {
 
     /// A new stack. `fill` gets runs of layers, as zeros, with the number of the first.
     ///
-    /// On a thread of a rayon pool the runs are shared out, which changes nothing in the result.
+    /// In the [`pool`] the runs are shared out, which changes nothing in the result.
     pub fn build(
         (layers, height, width): (usize, usize, usize),
         fill: &(dyn Fn(usize, &mut [Pack]) + Sync),
@@ -121,7 +122,7 @@ impl Stack {
         };
         let mut packs = Vec::with_capacity(length);
         let memory = &mut packs.spare_capacity_mut()[..length];
-        if length >= 2 * SHARED_PACKS && rayon::current_thread_index().is_some() {
+        if length >= 2 * SHARED_PACKS && pool::is_inside() {
             let runs = memory.par_chunks_mut(run).enumerate();
             runs.with_min_len(SHARED_PACKS / run).for_each(fill_run);
         } else {

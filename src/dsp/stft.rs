@@ -6,6 +6,7 @@ use super::fourier::{Fourier, Order, sine_window};
 use super::lanes::{LANES, Lanes, load, multiply, vectorised};
 use super::stack::Stack;
 
+#[derive(Clone)]
 pub struct Analyser {
     fourier: Fourier,
     window: Vec<f32>,

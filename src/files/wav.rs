@@ -8,17 +8,18 @@ use waveadapter::{FmtChunk, WavError, header::read_wav_header};
 
 use super::Shape;
 use super::reader::{Decoder, Opened, Unreadable};
+use crate::dsp::lanes::vectorised;
 
 const BLOCK_BYTES: usize = 1 << 16;
 /// Recorders that cannot go back to the header write a length near 2 or 4 GiB into it.
 const PLACEHOLDER_BYTES: u64 = 0x7fff_0000;
 
-type Convert = fn(&[u8]) -> f32;
+/// Adds the samples that some bytes hold.
+type Convert = fn(&[u8], &mut Vec<f32>);
 
 pub(super) struct Wav {
     data: Take<File>,
     frame_bytes: usize,
-    sample_bytes: usize,
     convert: Convert,
     bytes: Vec<u8>,
 }
@@ -54,7 +55,6 @@ impl Wav {
         let wav = Self {
             data: file.take(promised),
             frame_bytes,
-            sample_bytes,
             convert,
             bytes: Vec::new(),
         };
@@ -72,12 +72,27 @@ impl Decoder for Wav {
             .take(wanted)
             .read_to_end(&mut self.bytes)?;
         let frames = &self.bytes[..got - got % self.frame_bytes];
-        block.extend(frames.chunks_exact(self.sample_bytes).map(self.convert));
+        (self.convert)(frames, block);
         Ok(())
     }
 }
 
-/// How to read one sample. The width in the file decides, since unused bits are the low ones.
+/// A [`Convert`] from how to read one sample, whose width is then known to the loop.
+macro_rules! each {
+    ($sample:expr) => {
+        |bytes, block| {
+            let (samples, first) = (bytes.as_chunks().0, block.len());
+            block.resize(first + samples.len(), 0.0);
+            vectorised!(|_| {
+                for (place, value) in block[first..].iter_mut().zip(samples.iter().map($sample)) {
+                    *place = value;
+                }
+            })
+        }
+    };
+}
+
+/// How to read samples. The width in the file decides, since unused bits are the low ones.
 fn converter(fmt: &FmtChunk, sample_bytes: usize) -> Option<Convert> {
     const INTEGER: u16 = 1;
     const FLOAT: u16 = 3;
@@ -87,20 +102,29 @@ fn converter(fmt: &FmtChunk, sample_bytes: usize) -> Option<Convert> {
         .sub_format()
         .map_or(fmt.format_code, |id| u16::from_le_bytes([id[0], id[1]]));
     Some(match (code, sample_bytes) {
-        (INTEGER, 1) => |b| (f32::from(b[0]) - 128.0) / 128.0,
+        (INTEGER, 1) => each!(|&[byte]| (f32::from(byte) - 128.0) / 128.0),
+        (INTEGER, 2) => each!(signed::<2>),
+        (INTEGER, 3) => each!(signed::<3>),
         // What `arecord -f S24_LE` writes: the exception, with the unused byte on top.
-        (INTEGER, 4) if fmt.bits_per_sample == 24 && !fmt.is_extensible() => |b| signed(&b[..3]),
-        (INTEGER, 2..=8) => signed,
-        (FLOAT, 4) => |b| b.try_into().map_or(0.0, f32::from_le_bytes),
-        (FLOAT, 8) => |b| b.try_into().map_or(0.0, f64::from_le_bytes) as f32,
-        (A_LAW, 1) => |b| ALAW::from_slice(b).to_scaled_float(),
-        (MU_LAW, 1) => |b| MULAW::from_slice(b).to_scaled_float(),
+        (INTEGER, 4) if fmt.bits_per_sample == 24 && !fmt.is_extensible() => {
+            each!(|&[a, b, c, _]| signed(&[a, b, c]))
+        }
+        (INTEGER, 4) => each!(signed::<4>),
+        (INTEGER, 5) => each!(signed::<5>),
+        (INTEGER, 6) => each!(signed::<6>),
+        (INTEGER, 7) => each!(signed::<7>),
+        (INTEGER, 8) => each!(signed::<8>),
+        (FLOAT, 4) => each!(|&bytes| f32::from_le_bytes(bytes)),
+        (FLOAT, 8) => each!(|&bytes| f64::from_le_bytes(bytes) as f32),
+        (A_LAW, 1) => each!(|bytes: &[u8; 1]| ALAW::from_slice(bytes).to_scaled_float::<f32>()),
+        (MU_LAW, 1) => each!(|bytes: &[u8; 1]| MULAW::from_slice(bytes).to_scaled_float::<f32>()),
         _ => return None,
     })
 }
 
-/// A little-endian integer of up to eight bytes, as a fraction of full scale.
-fn signed(bytes: &[u8]) -> f32 {
-    let shift_in = |word: u64, &byte: &u8| word >> 8 | u64::from(byte) << 56;
-    bytes.iter().fold(0, shift_in) as i64 as f32 / -(i64::MIN as f32)
+/// A little-endian integer, as a fraction of full scale. Only its four highest bytes count.
+#[inline(always)]
+fn signed<const N: usize>(bytes: &[u8; N]) -> f32 {
+    let shift_in = |word: u32, &byte: &u8| word >> 8 | u32::from(byte) << 24;
+    bytes.iter().fold(0, shift_in) as i32 as f32 / -(i32::MIN as f32)
 }

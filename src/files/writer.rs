@@ -96,9 +96,8 @@ impl Writer {
             );
             return Err(io::Error::new(ErrorKind::InvalidInput, what));
         }
-        for sample in samples {
-            self.file.write_all(&sample.to_le_bytes())?;
-        }
+        let bytes: Vec<[u8; 4]> = samples.iter().map(|sample| sample.to_le_bytes()).collect();
+        self.file.write_all(bytes.as_flattened())?;
         self.frames += (samples.len() / self.channels) as u64;
         Ok(())
     }

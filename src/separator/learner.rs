@@ -7,14 +7,17 @@ use super::toeplitz::Taps;
 
 use super::effort::Budget;
 use super::filters::{Filters, at_input_rate};
+use super::intake::Intake;
 use super::listener::Listener;
 use super::meter::{Meters, Probe};
 use super::recall::Recall;
 use super::report::Report;
-use super::settings::{Effort, Error, Settings};
+use super::settings::{Effort, Error, Settings, whole_frames};
 use super::solution::Solution;
 use super::tracker::{Source, unmixable};
 
+/// The most input frames that are copied at a time.
+const HEARD_FRAMES: usize = 4096;
 /// How often the learner looks for work, and reports.
 const TICK_SECONDS: f32 = 0.064;
 /// Someone is taken to be speaking for this long after an onset.
@@ -27,6 +30,7 @@ const LONGEST_REST_SECONDS: f32 = 20.0;
 
 /// Learns filters from what it hears. It allocates and takes its time: keep it off the audio threads.
 pub struct Learner {
+    intake: Intake,
     listener: Listener,
     budget: Budget,
     rate_hz: f32,
@@ -58,8 +62,9 @@ struct Spoken {
 impl Learner {
     /// A learner that knows nobody.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let listener = Listener::new(settings)?;
+        let (intake, listener) = (Intake::new(settings)?, Listener::new(settings));
         let mut learner = Self {
+            intake,
             line_up: (Vec::new(), listener.mics.clone()),
             listener,
             budget: Budget::of(settings.effort),
@@ -76,18 +81,25 @@ impl Learner {
 
     /// Remembers any number of frames. Hand it all that has arrived before calling `learn`.
     pub fn hear(&mut self, mics: &[f32]) -> Result<(), Error> {
-        self.listener.hear(mics, None)
+        let channels = self.listener.plan.channels;
+        whole_frames(mics, channels)?;
+        for block in mics.chunks(HEARD_FRAMES * channels) {
+            let mut audio = vec![Vec::new(); self.listener.plan.mics.len()];
+            self.intake.take(block, &mut audio, &mut [])?;
+            self.listener.hear(&audio);
+        }
+        Ok(())
     }
 
     /// Frames to hear before `learn` has work to do: 0 when it has, several times a second.
     pub fn frames_until_due(&self) -> usize {
-        self.due.saturating_sub(self.listener.frames) as usize
+        self.due.saturating_sub(self.intake.frames) as usize
     }
 
     /// One update, however late. It refreshes the report, and gives filters if they have changed.
     pub fn learn(&mut self) -> Option<Filters> {
-        let seconds = (self.listener.frames - self.report.frame) as f32 / self.rate_hz;
-        self.due = self.listener.frames + (TICK_SECONDS * self.rate_hz) as u64;
+        let seconds = (self.intake.frames - self.report.frame) as f32 / self.rate_hz;
+        self.due = self.intake.frames + (TICK_SECONDS * self.rate_hz) as u64;
         let sources = unmixable(&self.listener.tracker.sources, self.listener.mics.len());
         self.count_speech(&sources, seconds);
         let line_up = (
@@ -272,7 +284,7 @@ impl Learner {
             .as_mut()
             .map(|learnt| learnt.probe.powers(memory.recent(), mics));
         self.report = Report {
-            frame: self.listener.frames,
+            frame: self.intake.frames,
             talkers: self.meters.read(
                 plan,
                 sources,
@@ -280,7 +292,7 @@ impl Learner {
                 memory.now,
                 seconds,
             ),
-            mics: self.listener.report(),
+            mics: self.listener.judge(self.intake.measure()),
         };
     }
 }

@@ -2,25 +2,18 @@
 
 use super::health::{self, Health};
 use super::memory::Memory;
-
 use super::onsets::{self, OnsetFinder};
 use super::plan::Plan;
 use super::report::Mic;
-use super::settings::{Error, Settings, whole_frames};
-use super::tape::Tape;
+use super::settings::Settings;
 use super::tracker::Tracker;
-use crate::dsp::condition::Conditioner;
-use crate::dsp::multirate::Decimator;
 
-/// The input frames that are taken at a time, and that levels are measured over.
-const CHUNK_FRAMES: usize = 1024;
 /// For how much speech after an interruption a stranger is taken as a sign that the mics have changed.
 const DOUBT_ONSETS: usize = 20;
 
 pub struct Listener {
     pub plan: Plan,
-    conditioner: Conditioner,
-    decimators: Vec<Decimator>,
+
     /// Each mic's audio, at the learner's rate, that does not yet make a hop.
     waiting: Vec<Vec<f32>>,
     health: Health,
@@ -29,64 +22,37 @@ pub struct Listener {
     pub memory: Memory,
     /// The mics in use.
     pub mics: Vec<usize>,
-    /// Input frames heard.
-    pub frames: u64,
-    /// The latest input as it came, for the mics' levels.
-    raw: Vec<f32>,
     /// When input was last interrupted, and how many more onsets must fit the old talkers.
     doubt: (u64, usize),
 }
 
 impl Listener {
-    pub fn new(settings: &Settings) -> Result<Self, Error> {
-        settings.validate()?;
+    /// The settings must be valid.
+    pub fn new(settings: &Settings) -> Self {
         let plan = Plan::new(settings);
         let mics = plan.mics.len();
-        Ok(Self {
-            conditioner: Conditioner::new(plan.channels, settings.rate_hz),
-            decimators: vec![Decimator::new(plan.factor); mics],
+        Self {
             waiting: vec![Vec::new(); mics],
             health: Health::new(mics),
             onsets: OnsetFinder::new(),
             tracker: Tracker::new(&plan, settings.talkers.is_some()),
             memory: Memory::new(mics, plan.window),
             mics: (0..mics).collect(),
-            frames: 0,
-            raw: Vec::new(),
             doubt: (0, 0),
             plan,
-        })
+        }
     }
 
-    /// Takes input frames, and copies them to a tape if there is one.
-    pub fn hear(&mut self, frames: &[f32], mut tape: Option<&mut Tape>) -> Result<(), Error> {
-        let channels = self.plan.channels;
-        self.frames += whole_frames(frames, channels)? as u64;
-        let kept = 2 * CHUNK_FRAMES * self.plan.factor * channels;
-        self.raw
-            .extend_from_slice(&frames[frames.len().saturating_sub(kept)..]);
-        if self.raw.len() > 2 * kept {
-            self.raw.drain(..self.raw.len() - kept);
+    /// Takes more of each mic's audio, at the learner's rate.
+    pub fn hear(&mut self, audio: &[Vec<f32>]) {
+        for (waiting, audio) in self.waiting.iter_mut().zip(audio) {
+            waiting.extend_from_slice(audio);
         }
-        let mut conditioned = Vec::with_capacity(Conditioner::FRAMES);
-        for chunk in frames.chunks(Conditioner::FRAMES * channels) {
-            self.conditioner.process(chunk);
-            for (mic, &channel) in self.plan.mics.iter().enumerate() {
-                conditioned.clear();
-                conditioned.extend(self.conditioner.channel(channel));
-                let before = self.waiting[mic].len();
-                self.decimators[mic].process(&conditioned, &mut self.waiting[mic]);
-                if let Some(tape) = &mut tape {
-                    tape.record(mic, &self.waiting[mic][before..], &conditioned);
-                }
-            }
-            let hops = self.waiting[0].len() / onsets::HOP;
-            (0..hops).for_each(|hop| self.take_hop(hop * onsets::HOP));
-            self.waiting
-                .iter_mut()
-                .for_each(|audio| drop(audio.drain(..hops * onsets::HOP)));
-        }
-        Ok(())
+        let hops = self.waiting[0].len() / onsets::HOP;
+        (0..hops).for_each(|hop| self.take_hop(hop * onsets::HOP));
+        self.waiting
+            .iter_mut()
+            .for_each(|audio| drop(audio.drain(..hops * onsets::HOP)));
     }
 
     pub fn interrupt(&mut self) {
@@ -98,14 +64,8 @@ impl Listener {
         self.memory.forget(self.memory.now);
     }
 
-    /// Every input channel as it is now.
-    pub fn report(&self) -> Vec<Mic> {
-        let channels = self.plan.channels;
-        let latest = &self.raw[self
-            .raw
-            .len()
-            .saturating_sub(2 * CHUNK_FRAMES * self.plan.factor * channels)..];
-        let mut mics: Vec<Mic> = Mic::measure(latest, channels).collect();
+    /// The input channels as measured, with the states of those that it hears.
+    pub fn judge(&self, mut mics: Vec<Mic>) -> Vec<Mic> {
         for (&channel, &state) in self.plan.mics.iter().zip(&self.health.states) {
             mics[channel].state = state;
         }

@@ -4,7 +4,6 @@
 //! dropped, so silence makes it forget nobody.
 
 use std::collections::VecDeque;
-
 use std::sync::Arc;
 
 use super::place::Place;
@@ -13,16 +12,20 @@ use super::spectra::{Spectra, Spectrum};
 use super::tracker::Source;
 use super::unmixing::Problem;
 use crate::dsp::lanes::dot;
-use crate::dsp::quantile;
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::Analyser;
+use crate::dsp::{pool, quantile};
 
 /// How many blocks a source is taken to go on sounding after an onset.
 const RING_BLOCKS: usize = 2;
 /// The latest blocks are kept whatever they hold: the noise, and the first words of someone not yet found.
 const YOUNG_BLOCKS: usize = 16;
 
+/// The blocks that a core takes at a time.
+const ANALYSED_BLOCKS: usize = 8;
+
 /// Half of a longest window.
+#[derive(Clone)]
 struct Block {
     end: u64,
     /// Each mic's audio over the block before, then over this one.
@@ -38,6 +41,22 @@ struct Block {
     spectra: Vec<Arc<Stack>>,
 }
 
+impl Block {
+    /// Works out the spectra that end in it.
+    fn analyse(&mut self, analyser: &mut Analyser, hop: usize, mics: &[usize]) {
+        let length = self.audio[0][0].len();
+        let joined = |&mic: &usize| [&self.audio[0][mic][..], &self.audio[1][mic][..]].concat();
+        let audio: Vec<Vec<f32>> = mics.iter().map(joined).collect();
+        let spectrum =
+            |end: usize| Arc::new(analyser.spectrum(audio.iter().map(|audio| &audio[..end])));
+        self.spectra = (length + hop..=2 * length)
+            .step_by(hop)
+            .map(spectrum)
+            .collect();
+    }
+}
+
+#[derive(Clone)]
 pub struct Memory {
     /// Frames in a block.
     length: usize,
@@ -53,8 +72,7 @@ pub struct Memory {
     faults: u16,
     /// Frames heard.
     pub now: u64,
-    /// Whether learning from it may use two cores.
-    pub is_shared: bool,
+
     /// The window and mics of the blocks' spectra.
     cached: (usize, Vec<usize>),
 }
@@ -71,7 +89,7 @@ impl Memory {
             heard: Vec::new(),
             faults: 0,
             now: 0,
-            is_shared: false,
+
             cached: (0, Vec::new()),
         }
     }
@@ -194,20 +212,19 @@ impl Memory {
         }
         let (hop, length) = (window / 2, self.length);
         let mut analyser = Analyser::new(window);
+        let mut missing: Vec<_> = self
+            .blocks
+            .iter_mut()
+            .filter(|block| block.spectra.is_empty())
+            .collect();
+        pool::map(missing.chunks_mut(ANALYSED_BLOCKS), |blocks| {
+            let mut analyser = analyser.clone();
+            blocks
+                .iter_mut()
+                .for_each(|block| block.analyse(&mut analyser, hop, mics));
+        });
         let mut spectra = Vec::new();
-        for (block, &(weight, owner)) in self.blocks.iter_mut().zip(&recall.blocks) {
-            if block.spectra.is_empty() {
-                let joined =
-                    |&mic: &usize| [&block.audio[0][mic][..], &block.audio[1][mic][..]].concat();
-                let audio: Vec<Vec<f32>> = mics.iter().map(joined).collect();
-                let spectrum = |end: usize| {
-                    Arc::new(analyser.spectrum(audio.iter().map(|audio| &audio[..end])))
-                };
-                block.spectra = (length + hop..=2 * length)
-                    .step_by(hop)
-                    .map(spectrum)
-                    .collect();
-            }
+        for (block, &(weight, owner)) in self.blocks.iter().zip(&recall.blocks) {
             spectra.extend(block.spectra.iter().map(|mics| Spectrum {
                 mics: mics.clone(),
                 weight,
@@ -234,7 +251,7 @@ impl Memory {
                 owner,
             });
         }
-        Problem::new(Spectra::new(spectra, self.is_shared))
+        Problem::new(Spectra::new(spectra))
     }
 
     /// The energy over the latest longest window at a middling mic.

@@ -29,9 +29,11 @@
 mod causal;
 mod crowded;
 mod denoise;
+mod editor;
 mod effort;
 mod filters;
 mod health;
+mod intake;
 mod jumps;
 mod learner;
 mod listener;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::dsp::lanes::{Lanes, TINY};
+use crate::dsp::pool;
 use crate::dsp::products::BATCH;
 use crate::dsp::stack::Stack;
 
@@ -21,27 +22,25 @@ pub struct Spectrum {
 /// The remembered spectra. Their weights sum to one.
 pub struct Spectra {
     pub list: Vec<Spectrum>,
-    /// Whether to work on two cores, as for recordings. A live learner keeps to its own thread.
-    is_shared: bool,
 }
 
 impl Spectra {
-    pub fn new(mut list: Vec<Spectrum>, is_shared: bool) -> Self {
+    pub fn new(mut list: Vec<Spectrum>) -> Self {
         let total: Lanes =
             std::array::from_fn(|lane| list.iter().map(|spectrum| spectrum.weight[lane]).sum());
         for spectrum in &mut list {
             spectrum.weight =
                 std::array::from_fn(|lane| spectrum.weight[lane] / (total[lane] + TINY));
         }
-        Self { list, is_shared }
+        Self { list }
     }
 
-    /// Adds up what `part` makes of them. Shared work is always in halves, so the number of cores changes nothing.
+    /// Adds up what `part` makes of them. In the [`pool`] it gets a half at a time.
     pub fn sum<const N: usize>(
         &self,
         part: impl Fn(&[Spectrum]) -> [Stack; N] + Sync,
     ) -> [Stack; N] {
-        if !self.is_shared {
+        if !pool::is_inside() {
             return part(&self.list);
         }
         let (first, second) = self.list.split_at(self.list.len() / 2);

@@ -3,6 +3,7 @@
 //! With no deadline, the unmixing matrices and the denoiser are applied as they are, in the STFT.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::denoise::Denoiser;
 use super::filters::{crossover, upper_band};
@@ -11,8 +12,9 @@ use super::postfilter::PostFilter;
 use super::solution::Solution;
 use super::tracker::Source;
 use crate::dsp::convolver::convolve;
-use crate::dsp::lanes::LANES;
+use crate::dsp::lanes::{LANES, add_scaled};
 use crate::dsp::multirate::add_interpolated;
+use crate::dsp::pool;
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::{Analyser, OverlapAdder};
 
@@ -22,19 +24,19 @@ const MARGIN: usize = 256;
 /// The leak between outputs that the denoiser assumes.
 const LEAK: f32 = 0.01;
 
+/// Each talker's id and audio over a piece and its margins, at the input's rate.
+pub type Voices = Vec<(u32, Vec<f32>)>;
+
 pub struct Tape {
     plan: Plan,
-    suppress: bool,
-    /// Each mic at the learner's rate, from a longest window and a margin before the next piece.
-    low: Vec<Vec<f32>>,
+    /// Each mic at the learner's rate, from a longest window and a margin before the first frame.
+    pub low: Vec<Vec<f32>>,
     /// The same at the input's rate, if that is higher.
-    full: Vec<Vec<f32>>,
-    /// How each talker's last piece went on.
-    overhang: Option<BTreeMap<u32, Vec<f32>>>,
+    pub full: Vec<Vec<f32>>,
 }
 
 impl Tape {
-    pub fn new(plan: &Plan, suppress: bool) -> Self {
+    pub fn new(plan: &Plan) -> Self {
         let lead =
             |factor: usize| vec![vec![0.0; (plan.window + MARGIN) * factor]; plan.mics.len()];
         let full = if plan.factor > 1 {
@@ -44,100 +46,109 @@ impl Tape {
         };
         Self {
             plan: plan.clone(),
-            suppress,
             low: lead(1),
             full,
-            overhang: None,
         }
     }
 
-    /// Adds to a mic's audio at the learner's rate and at the input's.
-    pub fn record(&mut self, mic: usize, low: &[f32], full: &[f32]) {
-        self.low[mic].extend_from_slice(low);
-        if let Some(audio) = self.full.get_mut(mic) {
-            audio.extend_from_slice(full);
+    /// A copy that starts this many of the learner's frames later.
+    pub fn after(&self, frames: usize) -> Self {
+        let rest = |mics: &[Vec<f32>], first: usize| {
+            mics.iter().map(|audio| audio[first..].to_vec()).collect()
+        };
+        Self {
+            plan: self.plan.clone(),
+            low: rest(&self.low, frames),
+            full: rest(&self.full, frames * self.plan.factor),
         }
     }
 
-    /// Each talker over the next `frames` of the learner's, at the input's rate: first those of `sources`.
-    /// Without a solution, the first talker is the first mic.
+    /// Adds the silence after the end of a recording that it takes to play this many of the learner's frames.
+    pub fn pad(&mut self, frames: usize) {
+        let needed = frames + 2 * (MARGIN + self.plan.window);
+        for (mics, factor) in [(&mut self.low, 1), (&mut self.full, self.plan.factor)] {
+            mics.iter_mut()
+                .for_each(|audio| audio.resize(audio.len().max(needed * factor), 0.0));
+        }
+    }
+
+    /// The `sources` over some of the learner's frames. Without a solution, the first is the first mic.
     pub fn play(
-        &mut self,
-        frames: usize,
+        &self,
+        frames: Range<usize>,
         solution: Option<&Solution>,
         sources: &[Source],
         mics: &[usize],
-    ) -> Vec<(u32, Vec<f32>)> {
-        let (factor, span) = (self.plan.factor, frames + 2 * MARGIN);
-        // Only the end of a recording is short of this.
-        let needed = span + 2 * self.plan.window;
-        self.low
-            .iter_mut()
-            .for_each(|audio| audio.resize(audio.len().max(needed), 0.0));
-        self.full
-            .iter_mut()
-            .for_each(|audio| audio.resize(audio.len().max(needed * factor), 0.0));
+        suppress: bool,
+    ) -> Voices {
+        let (factor, span) = (self.plan.factor, frames.start..frames.end + 2 * MARGIN);
         let mut voices = match solution {
             Some(solution) if factor == 1 => self.unmix(span, solution),
-            Some(solution) => self.widen(&self.unmix(span, solution), sources, mics),
+            Some(solution) => self.widen(span.start, &self.unmix(span, solution), sources, mics),
             None => {
                 let plain = if factor == 1 { &self.low } else { &self.full };
-                vec![plain[mics[0]][self.plan.window * factor..][..span * factor].to_vec()]
+                vec![
+                    plain[mics[0]][(self.plan.window + span.start) * factor..]
+                        [..span.len() * factor]
+                        .to_vec(),
+                ]
             }
         };
-        if self.suppress {
+        if suppress {
             PostFilter::apply(
                 &mut voices,
                 (self.plan.rate_hz * factor as f32).round() as u32,
             );
         }
-        self.low
-            .iter_mut()
-            .for_each(|audio| drop(audio.drain(..frames)));
-        self.full
-            .iter_mut()
-            .for_each(|audio| drop(audio.drain(..frames * factor)));
-        self.splice(
-            sources
-                .iter()
-                .map(|source| source.id)
-                .chain([1])
-                .zip(voices)
-                .collect(),
-            frames * factor,
-        )
+        sources
+            .iter()
+            .map(|source| source.id)
+            .chain([1])
+            .zip(voices)
+            .collect()
     }
 
-    fn unmix(&self, span: usize, solution: &Solution) -> Vec<Vec<f32>> {
-        let (layers, talkers, _) = solution.filters.shape();
+    fn unmix(&self, span: Range<usize>, solution: &Solution) -> Vec<Vec<f32>> {
+        let (layers, talkers, mics) = solution.filters.shape();
         let window = 2 * LANES * layers;
-        let half = |parity: usize| {
-            let (mut analyser, mut adder) = (
-                Analyser::new(window),
-                OverlapAdder::new(window, solution.ids.len()),
-            );
+        // Either set of windows alone gives the voices, and their errors differ.
+        let mut sets = pool::map([0, window / 4], |first| {
+            let (mut analyser, mut adder) =
+                (Analyser::new(window), OverlapAdder::new(window, talkers));
             let mut denoiser = Denoiser::new(layers, talkers, LEAK);
-            let mut outputs = [Stack::zeros(layers, talkers + 1, 1)];
-            for start in (window / 4 * parity..span + window).step_by(window / 2) {
-                let end = self.plan.window + start;
-                let spectrum =
-                    analyser.spectrum(solution.mics.iter().map(|&mic| &self.low[mic][..end]));
+            let (mut spectrum, mut outputs) = (
+                Stack::zeros(layers, mics, 1),
+                [Stack::zeros(layers, talkers + 1, 1)],
+            );
+            for start in (first..span.len() + window).step_by(window / 2) {
+                let end = self.plan.window + span.start + start;
+                analyser.fill(
+                    &mut spectrum,
+                    solution.mics.iter().map(|&mic| &self.low[mic][..end]),
+                );
                 solution.filters.apply(&[&spectrum], &mut outputs);
                 denoiser.denoise(&mut outputs[0], &spectrum, None);
                 adder.add(&outputs[0], &[0.5; LANES], start);
             }
             adder.signals
-        };
-        // Either set of windows alone gives the voices, and their errors differ.
-        let (even, odd) = rayon::join(|| half(0), || half(1));
-        let mean = |(even, odd): (&Vec<f32>, &Vec<f32>)| {
-            (window..window + span).map(|n| even[n] + odd[n]).collect()
-        };
-        even.iter().zip(&odd).map(mean).collect()
+        });
+        let mut voices = sets.swap_remove(0);
+        for (voice, other) in voices.iter_mut().zip(&sets[0]) {
+            voice.drain(..window);
+            voice.truncate(span.len());
+            add_scaled(voice, 1.0, &other[window..]);
+        }
+        voices
     }
 
-    /// The voices at the input's rate, with the band that the learner does not hear.
-    fn widen(&self, voices: &[Vec<f32>], sources: &[Source], mics: &[usize]) -> Vec<Vec<f32>> {
+    /// Voices from the frame `first` on, at the input's rate and with the band that the learner does not hear.
+    fn widen(
+        &self,
+        first: usize,
+        voices: &[Vec<f32>],
+        sources: &[Source],
+        mics: &[usize],
+    ) -> Vec<Vec<f32>> {
         let Plan {
             factor,
             window,
@@ -147,7 +158,7 @@ impl Tape {
         let (length, reach) = (voices[0].len() * factor, self.plan.interpolation_reach());
         let inputs: Vec<&[f32]> = mics
             .iter()
-            .map(|&mic| &self.full[mic][window * factor + lookahead_frames..][..length])
+            .map(|&mic| &self.full[mic][(window + first) * factor + lookahead_frames..][..length])
             .collect();
         let places: Vec<_> = sources.iter().map(|source| &source.place).collect();
         let mut wide = convolve(&upper_band(&self.plan, mics, &places), &inputs);
@@ -160,31 +171,35 @@ impl Tape {
         }
         wide
     }
+}
 
-    /// Cuts the margins off, fading in from the last piece.
-    fn splice(&mut self, mut voices: Vec<(u32, Vec<f32>)>, frames: usize) -> Vec<(u32, Vec<f32>)> {
-        let margin = MARGIN * self.plan.factor;
+/// Joins pieces. It holds how each talker's last piece went on.
+#[derive(Default)]
+pub struct Splicer(Option<BTreeMap<u32, Vec<f32>>>);
+
+impl Splicer {
+    /// Hands `take` each talker without the margins, faded in from the last piece.
+    pub fn splice(&mut self, mut voices: Voices, factor: usize, mut take: impl FnMut(u32, &[f32])) {
+        let (length, margin, before) = (voices[0].1.len(), MARGIN * factor, self.0.take());
         let fade = margin / 2;
-        let before = self.overhang.take();
         for &id in before.iter().flat_map(BTreeMap::keys) {
             if voices.iter().all(|(other, _)| *other != id) {
-                voices.push((id, vec![0.0; frames + 2 * margin]));
+                voices.push((id, vec![0.0; length]));
             }
         }
-        let overhang = self.overhang.insert(BTreeMap::new());
+        let overhang = self.0.insert(BTreeMap::new());
         for (id, voice) in &mut voices {
-            voice.drain(..margin);
-            let after = voice.split_off(frames);
+            let (piece, after) = voice[margin..].split_at_mut(length - 2 * margin);
             if after.iter().any(|&sample| sample != 0.0) {
-                overhang.insert(*id, after);
+                overhang.insert(*id, after.to_vec());
             }
-            for (n, sample) in voice.iter_mut().take(fade).enumerate() {
+            for (n, sample) in piece.iter_mut().take(fade).enumerate() {
                 let old = before
                     .as_ref()
                     .map_or(*sample, |before| before.get(id).map_or(0.0, |old| old[n]));
                 *sample = old + (*sample - old) * n as f32 / fade as f32;
             }
+            take(*id, piece);
         }
-        voices
     }
 }

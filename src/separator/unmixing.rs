@@ -14,11 +14,10 @@ use crate::ica::rules;
 const RIDGE: f32 = 5e-5;
 /// The same for beams, whose steering is only roughly right.
 const BEAM_RIDGE: f32 = 0.01;
-/// The share of a Newton step that is taken, and the longest step, against a row's length of 1.
-const STEP_SIZE: f32 = 0.7;
-const LONGEST_STEP: f32 = 0.67;
+/// The longest Newton step, against a row's length of 1.
+const LONGEST_STEP: f32 = 0.5;
 /// Outputs that look Gaussian have a Hessian of 1, at which the Newton step has no bound.
-const HESSIAN_FLOOR: f32 = 1.3;
+const HESSIAN_FLOOR: f32 = 1.4;
 /// The leak between outputs that the denoiser assumes when it gives a new start.
 const RESTART_LEAK: f32 = 0.2;
 /// The share of the lowest lane that lies below any voice's pitch: about 40 Hz.
@@ -207,7 +206,7 @@ impl Problem {
                 .sqrt()
                 .affine(LONGEST_STEP.recip(), 0.0)
                 .at_least(1.0);
-            w.plus(-STEP_SIZE, &step.over(&length))
+            w.plus(-1.0, &step.over(&length))
         })
     }
 }

@@ -76,9 +76,8 @@ impl Recording {
         self.frames_read += frames as u64;
         self.progress.set_position(self.frames_read);
         if frames > 0 {
-            let frames = block.chunks_exact(channels).take(frames);
-            let mics = frames.flat_map(|frame| self.mics.iter().map(|&mic| frame[mic]));
-            return Ok(Some(mics.collect()));
+            block.truncate(frames * channels);
+            return Ok(Some(self.pick_mics(block)));
         }
         let seconds = self.seconds(self.frames_read);
         if seconds < MIN_SECONDS {
@@ -105,6 +104,18 @@ impl Recording {
             self.seconds(self.frames_read),
             self.seconds(promised)
         ))
+    }
+
+    fn pick_mics(&self, block: Vec<f32>) -> Vec<f32> {
+        let channels = self.reader.channels();
+        if self.mics.iter().copied().eq(0..channels) {
+            return block;
+        }
+        let mut mics = Vec::with_capacity(block.len());
+        for frame in block.chunks_exact(channels) {
+            mics.extend(self.mics.iter().map(|&mic| frame[mic]));
+        }
+        mics
     }
 
     fn seconds(&self, frames: u64) -> f64 {

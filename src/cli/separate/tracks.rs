@@ -7,6 +7,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use bytemuck::{cast_slice, cast_slice_mut};
+
 const SAMPLE_BYTES: usize = size_of::<f32>();
 
 /// What the audio is filed under: its *key*.
@@ -36,19 +38,13 @@ impl Track {
 
     /// The samples from frame `start` on.
     pub fn read(&self, start: u64, frames: usize) -> io::Result<Vec<f32>> {
-        let mut bytes = Vec::with_capacity(frames * SAMPLE_BYTES);
+        let mut samples = vec![0.0; frames];
         if let Some(mut file) = self.file.as_ref() {
+            let written = self.end.saturating_sub(start).min(frames as u64) as usize;
             file.seek(SeekFrom::Start(start * SAMPLE_BYTES as u64))?;
-            file.take((frames * SAMPLE_BYTES) as u64)
-                .read_to_end(&mut bytes)?;
+            file.read_exact(cast_slice_mut(&mut samples[..written]))?;
         }
-        bytes.resize(frames * SAMPLE_BYTES, 0);
-        Ok(bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&b| f32::from_ne_bytes(b))
-            .collect())
+        Ok(samples)
     }
 
     fn write(&mut self, start: u64, samples: &[f32], scratch: &Path) -> io::Result<()> {
@@ -59,10 +55,10 @@ impl Track {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile_in(scratch)?),
         };
-        let bytes: Vec<u8> = samples.iter().flat_map(|x| x.to_ne_bytes()).collect();
+
         file.seek(SeekFrom::Start(start * SAMPLE_BYTES as u64))?;
         self.end = start + samples.len() as u64;
-        file.write_all(&bytes)
+        file.write_all(cast_slice(samples))
     }
 }
 
@@ -96,8 +92,10 @@ impl Tracks {
             let index = self
                 .find(key)
                 .unwrap_or_else(|| self.admit(key, |index| sums.contains_key(&index)));
-            let sum = sums.entry(index).or_insert_with(|| vec![0.0; frames]);
-            sum.iter_mut().zip(samples).for_each(|(sum, x)| *sum += x);
+            match sums.get_mut(&index) {
+                Some(sum) => sum.iter_mut().zip(samples).for_each(|(sum, x)| *sum += x),
+                None => drop(sums.insert(index, samples)),
+            }
         }
         for (index, samples) in sums {
             self.tracks[index].write(self.frames, &samples, &self.scratch)?;

@@ -1,0 +1,215 @@
+//! Separates one stretch of a recording, with new filters for each span in which nothing changes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::effort::Budget;
+use super::memory::Memory;
+use super::meter::Meters;
+use super::offline::Stretch;
+use super::plan::Plan;
+use super::report::{Mic, Report};
+use super::settings::Settings;
+use super::solution::Solution;
+use super::tape::{Splicer, Tape, Voices};
+use super::tracker::{Source, unmixable};
+use crate::dsp::lanes::dot;
+use crate::dsp::pool;
+
+/// The learner's frames between notes of who is where.
+pub const STEP: usize = 4096;
+/// How far a talker moves, in gates, before the filters are learnt again.
+const MOVED: f32 = 0.3;
+/// The most steps that are played in one piece. Each piece costs a window more than its length.
+const PIECE_STEPS: usize = 32;
+
+/// How things stood at the end of a step.
+#[derive(Clone)]
+pub struct Note {
+    pub sources: Vec<Source>,
+    pub mics: Vec<usize>,
+    pub report: Vec<Mic>,
+}
+
+/// What the listener has made of a stretch and of what follows it.
+pub struct Passage {
+    /// One for each step.
+    pub notes: Vec<Note>,
+    pub memory: Memory,
+    /// The distance within which two places are one.
+    pub gate: f32,
+}
+
+/// Who is to be unmixed at a step, and from which mics.
+struct Cast {
+    sources: Vec<Source>,
+    mics: Vec<usize>,
+}
+
+impl Passage {
+    fn cast_at(&self, step: usize) -> Cast {
+        // A fault is found up to two steps late, and the windows that make up a step reach two more.
+        let (own, soon) = (&self.notes[step].mics, self.notes[step..].iter().take(5));
+        let is_good = |mic: &usize| soon.clone().all(|note| note.mics.contains(mic));
+        let good: Vec<usize> = own.iter().copied().filter(is_good).collect();
+        let mics = if good.is_empty() { own.clone() } else { good };
+        // The tracker lags by about a step. Those who are only found later are where they are first found.
+        let later = &self.notes[(step + 1).min(self.notes.len() - 1)..];
+        let mut sources: Vec<Source> = Vec::new();
+        for source in later.iter().flat_map(|note| &note.sources) {
+            match sources.iter_mut().find(|known| known.id == source.id) {
+                Some(known) if !known.is_located => *known = source.clone(),
+                Some(_) => {}
+                None => sources.push(source.clone()),
+            }
+        }
+        Cast {
+            sources: unmixable(&sources, mics.len()),
+            mics,
+        }
+    }
+}
+
+impl Cast {
+    fn is_like(&self, other: &Self, gate: f32) -> bool {
+        let stays =
+            |(a, b): (&Source, &Source)| a.id == b.id && a.place.distance(&b.place) < MOVED * gate;
+        self.mics == other.mics
+            && self.sources.len() == other.sources.len()
+            && self.sources.iter().zip(&other.sources).all(stays)
+    }
+}
+
+pub struct Editor {
+    plan: Plan,
+    budget: Budget,
+    suppress: bool,
+    /// Input frames separated.
+    done: u64,
+    solution: Option<Solution>,
+    splicer: Splicer,
+    meters: Meters,
+}
+
+impl Editor {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            plan: Plan::new(settings),
+            budget: Budget::of(settings.effort),
+            suppress: settings.suppress,
+            done: 0,
+            solution: None,
+            splicer: Splicer::default(),
+            meters: Meters::default(),
+        }
+    }
+
+    /// The first `frames` of a passage and its tape, in input frames.
+    pub fn separate(&mut self, mut passage: Passage, mut tape: Tape, frames: usize) -> Stretch {
+        let step_frames = STEP * self.plan.factor;
+        let steps = frames.div_ceil(step_frames);
+        let casts: Vec<Cast> = (0..steps).map(|step| passage.cast_at(step)).collect();
+        tape.pad(steps * STEP);
+        let mut talkers: BTreeMap<u32, Vec<f32>> = BTreeMap::new();
+        let mut first = 0;
+        while first < steps {
+            let differs = |step: &usize| !casts[*step].is_like(&casts[first], passage.gate);
+            let end = (first + 1..steps).find(differs).unwrap_or(steps);
+            let cast = &casts[(first + end) / 2];
+            self.learn(&mut passage, cast, first..end);
+            for (piece, voices) in self.play(&tape, cast, first..end) {
+                let span = piece.start * step_frames..piece.end * step_frames;
+                self.splicer.splice(voices, self.plan.factor, |id, voice| {
+                    let whole = talkers
+                        .entry(id)
+                        .or_insert_with(|| vec![0.0; steps * step_frames]);
+                    whole[span.clone()].copy_from_slice(voice);
+                });
+            }
+            first = end;
+        }
+        let reports = casts
+            .iter()
+            .zip(passage.notes)
+            .enumerate()
+            .map(|(step, (cast, note))| {
+                let span = step * step_frames..(step + 1) * step_frames;
+                let frame = self.done + frames.min(span.end) as u64;
+                let power = |source: &Source| {
+                    let latest = &talkers.get(&source.id)?[span.clone()];
+                    Some(dot(latest, latest) / step_frames as f32)
+                };
+                let powers: Vec<f32> = cast.sources.iter().map_while(power).collect();
+                let (now, seconds) = (
+                    frame / self.plan.factor as u64,
+                    STEP as f32 / self.plan.rate_hz,
+                );
+                Report {
+                    frame,
+                    talkers: self
+                        .meters
+                        .read(&self.plan, &cast.sources, &powers, now, seconds),
+                    mics: note.report,
+                }
+            });
+        let reports = reports.collect();
+        talkers
+            .values_mut()
+            .for_each(|voice| voice.truncate(frames));
+        self.done += frames as u64;
+        Stretch {
+            frames,
+            talkers: talkers.into_iter().collect(),
+            reports,
+        }
+    }
+
+    /// Learns the filters for a cast that stays in its places for these steps: the longer, the more thoroughly.
+    fn learn(&mut self, passage: &mut Passage, Cast { sources, mics }: &Cast, span: Range<usize>) {
+        if sources.is_empty() || mics.len() < 2 {
+            self.solution = None;
+            return;
+        }
+        let (memory, steps) = (&mut passage.memory, self.budget.steps);
+        let recall = memory.recall(sources, passage.gate, mics);
+        let window = recall.window(self.plan.window);
+        let mut rounds = (span.len() / 8).clamp(1, 4);
+        let is_worth_a_start = span.start > 0 && span.len() >= 20;
+        let is_known = |last: &Solution| {
+            last.mics == *mics && sources.iter().all(|source| last.ids.contains(&source.id))
+        };
+        if is_worth_a_start || !self.solution.as_ref().is_some_and(is_known) {
+            self.solution = Solution::start(memory, &recall, window, mics, steps);
+            rounds = rounds.max(3);
+        }
+        let problem = memory.problem(&recall, window, mics);
+        for _ in 0..rounds {
+            self.solution = Some(Solution::improve(
+                self.solution.as_ref(),
+                &problem,
+                &recall,
+                mics,
+                steps,
+            ));
+        }
+    }
+
+    /// The voices over these steps, in pieces.
+    fn play(&self, tape: &Tape, cast: &Cast, span: Range<usize>) -> Vec<(Range<usize>, Voices)> {
+        let count = span.len().div_ceil(PIECE_STEPS).next_power_of_two();
+        let edge = |n: usize| span.start + span.len() * n / count;
+        pool::map((0..count).map(|n| edge(n)..edge(n + 1)), |piece| {
+            let frames = piece.start * STEP..piece.end * STEP;
+            (
+                piece,
+                tape.play(
+                    frames,
+                    self.solution.as_ref(),
+                    &cast.sources,
+                    &cast.mics,
+                    self.suppress,
+                ),
+            )
+        })
+    }
+}
