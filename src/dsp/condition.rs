@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{Line, load_padded, splat, vectorised};
+use super::lanes::{Line, Real, load_padded, splat, vectorised};
 
 /// Low enough that the phase at 100 Hz is wrong by only -40 dB.
 const CORNER_HZ: f32 = 1.0;
@@ -50,9 +50,8 @@ impl Conditioner {
                 let frame = load_padded(simd, &frames[n * channels..]);
                 let is_plausible = frame.abs().simd_le(LARGEST_SAMPLE);
                 // The offset is the input less the output. Held in that form, a large one costs no precision.
-                let rest = (frame - input + output) * (1.0 - share);
-                let rest = rest.abs().simd_gt(SMALLEST_SAMPLE).select(rest, zero);
-                conditioned.set(is_plausible.select(rest, zero));
+                let rest = output.mul_add(1.0 - share, (frame - input) * (1.0 - share));
+                conditioned.set(is_plausible.select(audible(rest), zero));
                 input = is_plausible.select(frame, input);
                 output = is_plausible.select(rest, output);
                 // At first the offset is the plain mean, so neither DC nor a start in mid-word thumps.
@@ -60,7 +59,7 @@ impl Conditioner {
                     share /= 1.0 + share;
                 }
             }
-            self.last = [Line(input.to_array()), Line(output.to_array())];
+            self.last = [Line(input.to_array()), Line(audible(output).to_array())];
         });
         self.share = share;
     }
@@ -69,4 +68,12 @@ impl Conditioner {
     pub fn channel(&self, channel: usize) -> impl ExactSizeIterator<Item = f32> {
         self.conditioned.iter().map(move |frame| frame.0[channel])
     }
+}
+
+#[inline(always)]
+fn audible<S: Simd>(samples: Real<S>) -> Real<S> {
+    samples
+        .abs()
+        .simd_gt(SMALLEST_SAMPLE)
+        .select(samples, splat(samples.simd, 0.0))
 }

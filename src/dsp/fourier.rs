@@ -40,6 +40,7 @@ struct Plan {
     inverse: Arc<dyn Fft<f32>>,
     /// The half-bin shift.
     twiddles: Vec<Pack>,
+    sine_window: Arc<[f32]>,
 }
 
 /// Plans are shared: the learner makes transforms of the same few sizes again and again.
@@ -60,6 +61,7 @@ fn plan(bins: usize) -> Arc<Plan> {
         forward: planner.plan_fft_forward(bins),
         inverse: planner.plan_fft_inverse(bins),
         twiddles: twiddles.collect(),
+        sine_window: sine_window(2 * bins).into(),
     });
     plans.push(plan.clone());
     plan
@@ -85,6 +87,11 @@ impl Fourier {
             buffer: Line::zeros(size / LANES),
             scratch: Line::zeros((2 * scratch).div_ceil(LANES)),
         }
+    }
+
+    /// The [`sine_window`] of this size.
+    pub fn sine_window(&self) -> Arc<[f32]> {
+        self.plan.sine_window.clone()
     }
 
     /// The layers in a stack of this size's spectra.

@@ -4,20 +4,15 @@
 //! ordered spectrum each lane is one sixteenth of the band, so neighbouring bins are in neighbouring
 //! layers. Real values are stored with a zero imaginary part.
 
-use std::mem::MaybeUninit;
 use std::ops::{Index, IndexMut};
 
 use fearless_simd::prelude::*;
 use num_complex::Complex32;
-use rayon::prelude::*;
 
 use super::lanes::{Complex, LANES, Lanes, Pack, TINY, load, splat, vectorised};
-use super::pool;
 
-/// The layers that are built at a time, while they are in the nearest cache.
-const RUN_LAYERS: usize = 4;
-/// Fewer packs than this are built before another core could start on them.
-const SHARED_PACKS: usize = 1024;
+/// How far [`Stack::fetch_ahead`] looks.
+const AHEAD_LAYERS: usize = 4;
 
 /// A `height` by `width` complex matrix for each of `16 * layers` bins.
 #[derive(Clone, Debug)]
@@ -31,12 +26,15 @@ pub struct Stack {
 /// A new stack, whose every layer `$out` starts as zeros and is filled in by the block.
 macro_rules! by_layers {
     ($shape:expr, |$simd:ident, $layer:ident, $out:ident| $body:block) => {{
-        let shape: (usize, usize, usize) = $shape;
-        $crate::dsp::stack::Stack::build(shape, &|first, packs| {
-            $crate::dsp::lanes::vectorised!(|$simd| {
-                for ($out, $layer) in packs.chunks_exact_mut(shape.1 * shape.2).zip(first..) $body
-            })
-        })
+        let (layers, height, width) = $shape;
+        let mut stack = $crate::dsp::stack::Stack::zeros(layers, height, width);
+        $crate::dsp::lanes::vectorised!(|$simd| {
+            for $layer in 0..layers {
+                let $out = stack.layer_mut($layer);
+                $body
+            }
+        });
+        stack
     }};
 }
 pub(crate) use by_layers;
@@ -104,37 +102,24 @@ impl Stack {
         }
     }
 
-    /// A new stack. `fill` gets runs of layers, as zeros, with the number of the first.
-    ///
-    /// In the [`pool`] the runs are shared out, which changes nothing in the result.
-    pub fn build(
-        (layers, height, width): (usize, usize, usize),
-        fill: &(dyn Fn(usize, &mut [Pack]) + Sync),
-    ) -> Self {
-        let (length, run) = (
-            layers * height * width,
-            (RUN_LAYERS * height * width).max(1),
-        );
-        let fill_run = |(n, memory): (usize, &mut [MaybeUninit<Pack>])| {
-            memory.fill(MaybeUninit::zeroed());
-            // SAFETY: it has just been filled, and zeros are a valid pack.
-            fill(n * RUN_LAYERS, unsafe { memory.assume_init_mut() });
-        };
-        let mut packs = Vec::with_capacity(length);
-        let memory = &mut packs.spare_capacity_mut()[..length];
-        if length >= 2 * SHARED_PACKS && pool::is_inside() {
-            let runs = memory.par_chunks_mut(run).enumerate();
-            runs.with_min_len(SHARED_PACKS / run).for_each(fill_run);
-        } else {
-            memory.chunks_mut(run).enumerate().for_each(fill_run);
-        }
-        // SAFETY: the runs cover this length.
-        unsafe { packs.set_len(length) };
+    /// A copy of `layers` layers from the `first` on.
+    pub fn part(&self, first: usize, layers: usize) -> Self {
+        let size = self.height * self.width;
         Self {
             layers,
-            height,
-            width,
-            packs,
+            packs: self.packs[first * size..][..layers * size].to_vec(),
+            ..*self
+        }
+    }
+
+    /// The layers of one stack after those of another. There must be at least one.
+    pub fn join<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
+        let parts = Vec::from_iter(parts);
+        let packs: Vec<&[Pack]> = parts.iter().map(|part| &part.packs[..]).collect();
+        Self {
+            layers: parts.iter().map(|part| part.layers).sum(),
+            packs: packs.concat(),
+            ..*parts[0]
         }
     }
 
@@ -173,6 +158,23 @@ impl Stack {
         self.packs.fill(Pack::default());
     }
 
+    /// `self += other`
+    pub fn add(&mut self, other: &Self) {
+        vectorised!(|simd| {
+            for (sum, pack) in self.packs.iter_mut().zip(&other.packs) {
+                sum.add(pack.get(simd));
+            }
+        })
+    }
+
+    pub fn scale(&mut self, gain: f32) {
+        vectorised!(|simd| {
+            for pack in &mut self.packs {
+                pack.set(pack.get(simd) * gain);
+            }
+        })
+    }
+
     /// One layer's matrix, row by row.
     #[inline(always)]
     pub fn layer(&self, layer: usize) -> &[Pack] {
@@ -202,8 +204,10 @@ impl Stack {
     /// cache otherwise spends most of its time waiting for the next.
     #[inline(always)]
     pub fn fetch_ahead(&self, layer: usize) {
-        if layer + RUN_LAYERS < self.layers {
-            self.layer(layer + RUN_LAYERS).iter().for_each(Pack::fetch);
+        if layer + AHEAD_LAYERS < self.layers {
+            self.layer(layer + AHEAD_LAYERS)
+                .iter()
+                .for_each(Pack::fetch);
         }
     }
 
@@ -225,13 +229,6 @@ impl Stack {
                 .map(|row| (row < self.height).then_some(row))
                 .collect::<Vec<_>>(),
         )
-    }
-
-    /// The diagonal, as a column.
-    pub fn diagonal(&self) -> Self {
-        tabulate!((self.layers, self.height, 1), |simd, layer, i, _j| self
-            [(layer, i, i)]
-            .get(simd))
     }
 
     pub fn off_diagonal(&self) -> Self {

@@ -1,28 +1,34 @@
 //! Ordered spectra under a sine window, and the way back.
 
+use std::sync::Arc;
+
 use fearless_simd::prelude::*;
 
-use super::fourier::{Fourier, Order, sine_window};
+use super::fourier::{Fourier, Order};
 use super::lanes::{LANES, Lanes, load, multiply, vectorised};
 use super::stack::Stack;
 
 #[derive(Clone)]
 pub struct Analyser {
     fourier: Fourier,
-    window: Vec<f32>,
+    window: Arc<[f32]>,
     windowed: Vec<f32>,
 }
 
 impl Analyser {
     pub fn new(size: usize) -> Self {
-        Self::with_window(sine_window(size))
+        let fourier = Fourier::new(size, Order::Rising);
+        Self {
+            window: fourier.sine_window(),
+            windowed: vec![0.0; size],
+            fourier,
+        }
     }
 
     pub fn with_window(window: Vec<f32>) -> Self {
         Self {
-            fourier: Fourier::new(window.len(), Order::Rising),
-            windowed: window.clone(),
-            window,
+            window: window.as_slice().into(),
+            ..Self::new(window.len())
         }
     }
 
@@ -46,7 +52,7 @@ impl Analyser {
 /// Overlap-adds spectra into signals.
 pub struct OverlapAdder {
     fourier: Fourier,
-    window: Vec<f32>,
+    window: Arc<[f32]>,
     piece: Vec<f32>,
     scaled: Stack,
     pub signals: Vec<Vec<f32>>,
@@ -57,8 +63,8 @@ impl OverlapAdder {
         let fourier = Fourier::new(size, Order::Rising);
         let scaled = Stack::zeros(fourier.layers(), 1, 1);
         Self {
+            window: fourier.sine_window(),
             fourier,
-            window: sine_window(size),
             piece: vec![0.0; size],
             scaled,
             signals: vec![Vec::new(); channels],

@@ -1,6 +1,5 @@
-//! Separates one stretch of a recording, with new filters for each span in which nothing changes.
+//! Separates one passage of a recording, with new filters for each span in which nothing changes.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::effort::Budget;
@@ -31,7 +30,7 @@ pub struct Note {
     pub report: Vec<Mic>,
 }
 
-/// What the listener has made of a stretch and of what follows it.
+/// What the listener has made of the frames to separate, and of those that follow them.
 pub struct Passage {
     /// One for each step.
     pub notes: Vec<Note>,
@@ -105,61 +104,67 @@ impl Editor {
     }
 
     /// The first `frames` of a passage and its tape, in input frames.
-    pub fn separate(&mut self, mut passage: Passage, mut tape: Tape, frames: usize) -> Stretch {
-        let step_frames = STEP * self.plan.factor;
-        let steps = frames.div_ceil(step_frames);
+    pub fn separate(
+        &mut self,
+        mut passage: Passage,
+        mut tape: Tape,
+        frames: usize,
+    ) -> Vec<Stretch> {
+        let (steps, last_frame) = (
+            frames.div_ceil(STEP * self.plan.factor),
+            self.done + frames as u64,
+        );
         let casts: Vec<Cast> = (0..steps).map(|step| passage.cast_at(step)).collect();
         tape.pad(steps * STEP);
-        let mut talkers: BTreeMap<u32, Vec<f32>> = BTreeMap::new();
-        let mut first = 0;
+        let (mut stretches, mut first) = (Vec::new(), 0);
         while first < steps {
             let differs = |step: &usize| !casts[*step].is_like(&casts[first], passage.gate);
             let end = (first + 1..steps).find(differs).unwrap_or(steps);
             let cast = &casts[(first + end) / 2];
             self.learn(&mut passage, cast, first..end);
             for (piece, voices) in self.play(&tape, cast, first..end) {
-                let span = piece.start * step_frames..piece.end * step_frames;
-                self.splicer.splice(voices, self.plan.factor, |id, voice| {
-                    let whole = talkers
-                        .entry(id)
-                        .or_insert_with(|| vec![0.0; steps * step_frames]);
-                    whole[span.clone()].copy_from_slice(voice);
-                });
+                let steps = casts[piece.clone()].iter().zip(&passage.notes[piece]);
+                stretches.push(self.deliver(voices, steps, last_frame));
             }
             first = end;
         }
-        let reports = casts
-            .iter()
-            .zip(passage.notes)
-            .enumerate()
-            .map(|(step, (cast, note))| {
-                let span = step * step_frames..(step + 1) * step_frames;
-                let frame = self.done + frames.min(span.end) as u64;
-                let power = |source: &Source| {
-                    let latest = &talkers.get(&source.id)?[span.clone()];
-                    Some(dot(latest, latest) / step_frames as f32)
-                };
-                let powers: Vec<f32> = cast.sources.iter().map_while(power).collect();
-                let (now, seconds) = (
-                    frame / self.plan.factor as u64,
-                    STEP as f32 / self.plan.rate_hz,
-                );
-                Report {
-                    frame,
-                    talkers: self
-                        .meters
-                        .read(&self.plan, &cast.sources, &powers, now, seconds),
-                    mics: note.report,
-                }
-            });
-        let reports = reports.collect();
+
+        stretches
+    }
+
+    /// The next stretch, from the voices over its steps. It ends no later than `last_frame`.
+    fn deliver<'a>(
+        &mut self,
+        voices: Voices,
+        steps: impl Iterator<Item = (&'a Cast, &'a Note)>,
+        last_frame: u64,
+    ) -> Stretch {
+        let (plan, first_frame) = (&self.plan, self.done);
+        let (step_frames, seconds) = (STEP * plan.factor, STEP as f32 / plan.rate_hz);
+        let mut talkers = self.splicer.splice(voices, plan.factor);
+        let report = |(step, (cast, note)): (usize, (&Cast, &Note))| {
+            let power = |(_, voice): &(u32, Vec<f32>)| {
+                let latest = &voice[step * step_frames..][..step_frames];
+                dot(latest, latest) / step_frames as f32
+            };
+            let powers: Vec<f32> = talkers.iter().take(cast.sources.len()).map(power).collect();
+            self.done = last_frame.min(self.done + step_frames as u64);
+            let now = self.done / plan.factor as u64;
+            Report {
+                frame: self.done,
+                talkers: self.meters.read(plan, &cast.sources, &powers, now, seconds),
+                mics: note.report.clone(),
+            }
+        };
+        let reports = steps.enumerate().map(report).collect();
+        let frames = (self.done - first_frame) as usize;
+        talkers.sort_by_key(|(id, _)| *id);
         talkers
-            .values_mut()
-            .for_each(|voice| voice.truncate(frames));
-        self.done += frames as u64;
+            .iter_mut()
+            .for_each(|(_, voice)| voice.truncate(frames));
         Stretch {
             frames,
-            talkers: talkers.into_iter().collect(),
+            talkers,
             reports,
         }
     }

@@ -3,10 +3,12 @@
 //! A working mic shares its sound with the others but is no copy of one. Every test compares mics with
 //! one another, since no absolute level suits every array.
 
+use fearless_simd::prelude::*;
+
 use super::report::MicState;
-use crate::dsp::lanes::{LANES, TINY};
+use crate::dsp::lanes::{LANES, TINY, load};
 use crate::dsp::quantile;
-use crate::dsp::stack::Stack;
+use crate::dsp::stack::{Stack, tabulate};
 use crate::dsp::stft::Analyser;
 
 /// Frames between looks.
@@ -73,7 +75,7 @@ impl Health {
                     .collect(),
                 1.0,
             );
-            self.covariance = self.covariance.affine(KEEP, 0.0).plus_identity(1e-20);
+            self.covariance.scale(KEEP);
             self.covariance
                 .add_outers(&[(&[1.0 / (level + TINY); LANES], &spectrum, &spectrum)]);
         }
@@ -108,16 +110,20 @@ impl Health {
     }
 
     fn judge(&mut self) {
-        let (mics, powers) = (self.states.len(), self.covariance.diagonal());
-        let unit = self
-            .covariance
-            .over(&powers.sqrt())
-            .adjoint()
-            .over(&powers.sqrt());
-        let coherence = unit.times(&unit.transpose());
+        let (mics, covariance) = (self.states.len(), &self.covariance);
+        let coherence = tabulate!(covariance.shape(), |simd, layer, a, b| {
+            let power = |mic: usize| &covariance[(layer, mic, mic)].re;
+            let unit = covariance[(layer, a, b)].get(simd) * load(simd, power(a)).max(TINY).recip();
+            let other =
+                covariance[(layer, b, a)].get(simd) * load(simd, power(b)).max(TINY).recip();
+            unit * other
+        });
         // The mean squared coherence over the lowest lanes, where a room's sound is most alike at the mics.
+        let sums: Vec<_> = (0..mics * mics)
+            .map(|n| coherence.lane_sums(n / mics, n % mics))
+            .collect();
         let alike = |a: usize, b: usize, lanes: usize| {
-            coherence.lane_sums(a, b)[..lanes].iter().sum::<f32>() / (lanes * unit.layers) as f32
+            sums[a * mics + b][..lanes].iter().sum::<f32>() / (lanes * coherence.layers) as f32
         };
         let live: Vec<usize> = (0..mics)
             .filter(|&mic| self.quiet[mic] < SETTLING)

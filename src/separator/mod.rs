@@ -26,6 +26,7 @@
 //! # Ok::<(), unbabble::separator::Error>(())
 //! ```
 
+mod background;
 mod causal;
 mod crowded;
 mod denoise;
@@ -59,6 +60,7 @@ mod toeplitz;
 mod tracker;
 mod unmixing;
 mod voice;
+mod whitening;
 
 pub use crowded::Crowded;
 pub use filters::Filters;

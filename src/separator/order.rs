@@ -23,47 +23,55 @@ const MARGIN: f32 = 0.002;
 const QUIET: f32 = 0.02;
 
 /// The outputs of one solution.
-pub struct Outputs<'a> {
+pub struct Outputs {
     /// Outputs by mics: what gives each one.
-    pub filters: &'a Stack,
-    /// Outputs by mics: how each one's sound reaches the mics, conjugated.
-    pub arrivals: &'a Stack,
+    pub filters: Stack,
     /// Their mean powers, a column.
-    pub powers: &'a Stack,
+    pub powers: Stack,
+    /// Their [`nearness`] to the talkers.
+    pub nearness: Stack,
 }
 
-/// `rows`, one for each output, put in the order of the columns of `steering` band by band.
-pub fn arrange(rows: &Stack, outputs: &Outputs, spectra: &Spectra, steering: &Stack) -> Stack {
+/// `rows`, one for each output, put in the order of the talkers band by band.
+pub fn arrange(mut rows: Stack, outputs: &Outputs, spectra: &Spectra) -> Stack {
     let [products, means, reference_means, chained] =
         spectra.sum(|spectra| share_moments(spectra, outputs));
     let together = products.plus(-1.0, &means.product(&reference_means));
     let (bands, talkers, _) = together.shape();
     let fit = together
-        .plus(DIRECTION_WEIGHT, &likeness(outputs, steering, bands))
+        .plus(DIRECTION_WEIGHT, &band_means(&outputs.nearness, bands))
         .smoothed(1);
-    let (mut arranged, hop) = (rows.clone(), rows.layers / bands);
-    let mut orders = vec![(0..talkers).collect::<Vec<_>>(); LANES * bands + 2];
+    let (hop, bins) = (rows.layers / bands, LANES * rows.layers);
+    // The orders of the next two bands up.
+    let mut above = [(); 2].map(|()| Vec::from_iter(0..talkers));
+    let (mut table, mut column) = (Vec::new(), Vec::new());
     for band in (0..LANES * bands).rev() {
-        let above = &orders[band + 2];
-        let chain = |output: usize, talker: usize| {
-            CHAIN_WEIGHT * chained.at_bin(band, output, above[talker]).re
-        };
-        orders[band] = best_order(talkers, |output, talker| {
-            fit.at_bin(band, output, talker).re + chain(output, talker)
-        });
-        let order = &orders[band];
-        for (talker, &output) in order
-            .iter()
-            .enumerate()
-            .filter(|(talker, output)| talker != *output)
-        {
-            for bin in SubBands::nearest(band, hop, LANES * rows.layers) {
-                (0..rows.width)
-                    .for_each(|j| arranged.set_bin(bin, talker, j, rows.at_bin(bin, output, j)));
+        let (fit, chained, lane) = (
+            fit.layer(band % bands),
+            chained.layer(band % bands),
+            band / bands,
+        );
+        table.clear();
+        for (fit, chained) in fit.chunks(talkers).zip(chained.chunks(talkers)) {
+            let each = fit.iter().zip(&above[1]);
+            table.extend(
+                each.map(|(fit, &above)| fit.re[lane] + CHAIN_WEIGHT * chained[above].re[lane]),
+            );
+        }
+        above[1] = best_order(talkers, |output, talker| table[output * talkers + talker]);
+        above.swap(0, 1);
+        if above[0].is_sorted() {
+            continue;
+        }
+        for bin in SubBands::nearest(band, hop, bins) {
+            for j in 0..rows.width {
+                column.clear();
+                column.extend(above[0].iter().map(|&output| rows.at_bin(bin, output, j)));
+                (0..talkers).for_each(|talker| rows.set_bin(bin, talker, j, column[talker]));
             }
         }
     }
-    arranged
+    rows
 }
 
 /// The output for each talker, by swapping pairs while that helps.
@@ -84,14 +92,11 @@ fn best_order(talkers: usize, fit: impl Fn(usize, usize) -> f32) -> Vec<usize> {
     order
 }
 
-/// For each band, how like each talker's direct sound (column) each output's (row) arrives. A loud output counts more.
+/// How like each talker's direct sound (column of `steering`) each output's (row) arrives. A loud output counts more.
 ///
 /// The logarithm of the angle between the two works alike at low frequencies, where all angles are small.
-fn likeness(outputs: &Outputs, steering: &Stack, bands: usize) -> Stack {
-    let Outputs {
-        arrivals, powers, ..
-    } = outputs;
-    let (layers, talkers, mics) = arrivals.shape();
+pub fn nearness(arrivals: &Stack, powers: &Stack, steering: &Stack) -> Stack {
+    let mics = arrivals.width;
     let cosines = arrivals
         .product(steering)
         .over(&arrivals.row_dots(arrivals).affine(mics as f32, 0.0).sqrt());
@@ -99,10 +104,14 @@ fn likeness(outputs: &Outputs, steering: &Stack, bands: usize) -> Stack {
     let loudness = powers
         .over(&ones.product(&ones.adjoint().product(powers)).at_least(TINY))
         .sqrt();
-    let nearness = tabulate!(cosines.shape(), |simd, layer, output, talker| {
+    tabulate!(cosines.shape(), |simd, layer, output, talker| {
         let sine_squared = -cosines[(layer, output, talker)].get(simd).power() + 1.0;
         loudness[(layer, output, 0)].get(simd) * -ln(sine_squared.max(1e-6))
-    });
+    })
+}
+
+fn band_means(nearness: &Stack, bands: usize) -> Stack {
+    let (layers, talkers, _) = nearness.shape();
     tabulate!((bands, talkers, talkers), |simd, band, output, talker| {
         let bins = SubBands::nearest(band, layers / bands, layers);
         let (share, mut sum) = (1.0 / bins.len() as f32, Complex::zero(simd));
@@ -119,8 +128,8 @@ fn share_moments(spectra: &[Spectrum], outputs: &Outputs) -> [Stack; 4] {
     let (layers, talkers, _) = outputs.filters.shape();
     let sub_bands = sub_bands(layers);
     let mut cells = sub_bands.cells(layers, talkers);
-    let mut shares = Shares::new(outputs.powers, &cells);
-    unmix(spectra, outputs.filters, talkers, |batch, columns| {
+    let mut shares = Shares::new(&outputs.powers, &cells);
+    unmix(spectra, &outputs.filters, talkers, |batch, columns| {
         for (spectrum, column) in batch.iter().zip(columns) {
             sub_bands.analyse(column, &mut cells);
             shares.measure(&cells, &spectrum.weight);

@@ -1,8 +1,9 @@
 //! Separates a recording half a minute at a time, learning from what comes after as well as before.
 //!
 //! Three things go on at once: the caller takes in the latest frames, a listener follows the talkers a few
-//! seconds behind, and an editor separates the stretch before.
+//! seconds behind, and an editor separates the passage before.
 
+use super::background::Background;
 use super::editor::{Editor, Note, Passage, STEP};
 use super::intake::Intake;
 use super::listener::Listener;
@@ -11,13 +12,13 @@ use super::plan::Plan;
 use super::report::Mic;
 use super::settings::{Error, Settings, whole_frames};
 use super::tape::Tape;
-use crate::dsp::pool::Background;
+use crate::dsp::pool;
 
-/// Steps in a stretch, and heard beyond it before it is separated.
-const STRETCH_STEPS: usize = 120;
+/// Steps in a passage, and heard beyond it before it is separated.
+const PASSAGE_STEPS: usize = 120;
 const AHEAD_STEPS: usize = 40;
 /// The steps that the listener is handed at a time. It divides both of those.
-const HANDED_STEPS: usize = 4;
+const HANDED_STEPS: usize = 8;
 /// The most talkers at a time, unless their number is given.
 const USUAL_TALKERS: usize = 6;
 
@@ -35,13 +36,13 @@ pub struct Recording {
     stepped: usize,
     steps: Vec<Step>,
     scout: Background<Scout, Option<Passage>>,
-    editor: Background<Editor, Stretch>,
+    editor: Background<Editor, Vec<Stretch>>,
 }
 
 /// A listener that takes notes.
 struct Scout {
     listener: Listener,
-    /// One for each step from the first of the next stretch.
+    /// One for each step from the first of the next passage.
     notes: Vec<Note>,
 }
 
@@ -54,9 +55,9 @@ impl Recording {
         let (intake, mut listener) = (Intake::new(&settings)?, Listener::new(&settings));
         listener
             .memory
-            .set_capacity((STRETCH_STEPS + 2 * AHEAD_STEPS) * STEP);
+            .set_capacity((PASSAGE_STEPS + 2 * AHEAD_STEPS) * STEP);
         let (plan, notes) = (listener.plan.clone(), Vec::new());
-        let tape = Tape::new(&plan);
+        let tape = Tape::new(&plan, (PASSAGE_STEPS + AHEAD_STEPS + HANDED_STEPS) * STEP);
         Ok(Self {
             intake,
             edited: 0,
@@ -86,7 +87,7 @@ impl Recording {
             if self.steps.len() == HANDED_STEPS {
                 let steps = std::mem::take(&mut self.steps);
                 let passage = self.scout.start(|scout| scout.hear(steps));
-                stretches.extend(self.edit_stretch(passage.flatten()));
+                stretches.extend(self.edit(passage));
             }
         }
         Ok(stretches)
@@ -96,15 +97,15 @@ impl Recording {
         self.end_step();
         let steps = std::mem::take(&mut self.steps);
         let passage = self.scout.start(|scout| Some(scout.hear_the_last(steps)));
-        let mut stretches = Vec::from_iter(self.edit_stretch(passage.flatten()));
+        let mut stretches = self.edit(passage);
         let frames = (self.intake.frames - self.edited) as usize;
-        if let Some(passage) = self.scout.finish().1.flatten().filter(|_| frames > 0) {
-            stretches.extend(
-                self.editor
-                    .start(move |editor| editor.separate(passage, self.tape, frames)),
-            );
+        if let Some(passage) = self.scout.wait() {
+            let job = move |editor: &mut Editor| {
+                pool::enter(|| editor.separate(passage, self.tape, frames))
+            };
+            stretches.extend(self.editor.start(job));
         }
-        stretches.extend(self.editor.finish().1);
+        stretches.extend(self.editor.wait());
         stretches
     }
 
@@ -118,25 +119,28 @@ impl Recording {
         self.stepped = self.tape.low[0].len();
     }
 
-    /// Starts on the next stretch, if its passage has been heard, and then gives the one before.
-    fn edit_stretch(&mut self, passage: Option<Passage>) -> Option<Stretch> {
-        let (passage, frames) = (passage?, STRETCH_STEPS * STEP * self.plan.factor);
-        let rest = self.tape.after(STRETCH_STEPS * STEP);
+    /// Starts on the next passage, if it has been heard, and then gives the stretches of the one before.
+    fn edit(&mut self, passage: Option<Passage>) -> Vec<Stretch> {
+        let Some(passage) = passage else {
+            return Vec::new();
+        };
+        let frames = PASSAGE_STEPS * STEP * self.plan.factor;
+        let rest = self.tape.after(PASSAGE_STEPS * STEP);
         let tape = std::mem::replace(&mut self.tape, rest);
-        self.stepped -= STRETCH_STEPS * STEP;
+        self.stepped -= PASSAGE_STEPS * STEP;
         self.edited += frames as u64;
         self.editor
-            .start(move |editor| editor.separate(passage, tape, frames))
+            .start(move |editor| pool::enter(|| editor.separate(passage, tape, frames)))
     }
 }
 
 impl Scout {
-    /// Gives a passage once it has heard enough beyond the next stretch.
+    /// Gives the next passage once it has heard enough beyond it.
     fn hear(&mut self, steps: Vec<Step>) -> Option<Passage> {
         self.take_notes(steps);
-        (self.notes.len() == STRETCH_STEPS + AHEAD_STEPS).then(|| {
+        (self.notes.len() == PASSAGE_STEPS + AHEAD_STEPS).then(|| {
             let passage = self.passage();
-            self.notes.drain(..STRETCH_STEPS);
+            self.notes.drain(..PASSAGE_STEPS);
             passage
         })
     }

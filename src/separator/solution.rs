@@ -5,7 +5,6 @@ use super::place::{Place, steering};
 use super::recall::{Recall, SHORTEST_WINDOW};
 use super::tracker::Source;
 use super::unmixing::{Problem, resize};
-use super::voice::VoiceModel;
 use crate::dsp::stack::Stack;
 
 /// Someone who has moved this many gates is learnt anew.
@@ -64,23 +63,19 @@ impl Solution {
         };
         let rows: Vec<Option<usize>> = sources.iter().map(carried).collect();
 
-        let mut w = problem.beams(&steering);
-        if let Some(last) = last {
-            let known = resize(&last.filters.select(&rows), layers);
-            // The beams remain only in the rows of newcomers, and in bins that were silent.
-            w = problem.whiten(&known).plus(1e-3, &w);
-        }
+        let known = last.map(|last| resize(&last.filters.select(&rows), layers));
+        let mut w = problem.start(&steering, known.as_ref());
         if rows.contains(&None) {
             w = problem.fixed_point(&w, FIXED_POINT_STEPS);
         }
-        w = problem.natural_gradient(w, steps / 2, VoiceModel::FINE);
+        w = problem.natural_gradient(w, steps / 2);
         if sources.len() > 1 {
             w = problem.reorder(&w, &steering);
         }
         if recall.is_unsettled {
             w = problem.re_estimate(&w);
         }
-        w = problem.natural_gradient(w, steps - steps / 2, VoiceModel::FINE);
+        w = problem.natural_gradient(w, steps - steps / 2);
 
         let start = |(place, row): (&Place, Option<usize>)| {
             last.zip(row)

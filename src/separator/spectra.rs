@@ -44,8 +44,11 @@ impl Spectra {
             return part(&self.list);
         }
         let (first, second) = self.list.split_at(self.list.len() / 2);
-        let (first, second) = rayon::join(|| part(first), || part(second));
-        std::array::from_fn(|n| first[n].plus(1.0, &second[n]))
+        let (mut sums, others) = rayon::join(|| part(first), || part(second));
+        sums.iter_mut()
+            .zip(&others)
+            .for_each(|(sum, other)| sum.add(other));
+        sums
     }
 }
 

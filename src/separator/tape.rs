@@ -24,7 +24,7 @@ const MARGIN: usize = 256;
 /// The leak between outputs that the denoiser assumes.
 const LEAK: f32 = 0.01;
 
-/// Each talker's id and audio over a piece and its margins, at the input's rate.
+/// Each talker's id and audio over a piece, at the input's rate.
 pub type Voices = Vec<(u32, Vec<f32>)>;
 
 pub struct Tape {
@@ -36,30 +36,42 @@ pub struct Tape {
 }
 
 impl Tape {
-    pub fn new(plan: &Plan) -> Self {
-        let lead =
-            |factor: usize| vec![vec![0.0; (plan.window + MARGIN) * factor]; plan.mics.len()];
+    /// An empty tape, with room for this many of the learner's frames.
+    pub fn new(plan: &Plan, room: usize) -> Self {
+        let lead = plan.window + MARGIN;
+        let track = |factor: usize| {
+            let mut track = Vec::with_capacity((room + 2 * lead) * factor);
+            track.resize(lead * factor, 0.0);
+            track
+        };
+        let tracks = |factor: usize| plan.mics.iter().map(|_| track(factor)).collect();
         let full = if plan.factor > 1 {
-            lead(plan.factor)
+            tracks(plan.factor)
         } else {
             Vec::new()
         };
         Self {
             plan: plan.clone(),
-            low: lead(1),
+            low: tracks(1),
             full,
         }
     }
 
-    /// A copy that starts this many of the learner's frames later.
+    /// A copy with as much room that starts this many of the learner's frames later.
     pub fn after(&self, frames: usize) -> Self {
-        let rest = |mics: &[Vec<f32>], first: usize| {
-            mics.iter().map(|audio| audio[first..].to_vec()).collect()
+        let rest = |track: &Vec<f32>, first: usize| {
+            let mut rest = Vec::with_capacity(track.capacity());
+            rest.extend_from_slice(&track[first..]);
+            rest
         };
+        let Self { plan, low, full } = self;
         Self {
-            plan: self.plan.clone(),
-            low: rest(&self.low, frames),
-            full: rest(&self.full, frames * self.plan.factor),
+            plan: plan.clone(),
+            low: low.iter().map(|track| rest(track, frames)).collect(),
+            full: full
+                .iter()
+                .map(|track| rest(track, frames * plan.factor))
+                .collect(),
         }
     }
 
@@ -72,7 +84,7 @@ impl Tape {
         }
     }
 
-    /// The `sources` over some of the learner's frames. Without a solution, the first is the first mic.
+    /// The `sources` over some of the learner's frames and their margins. Without a solution, the first is the first mic.
     pub fn play(
         &self,
         frames: Range<usize>,
@@ -115,6 +127,10 @@ impl Tape {
         let mut sets = pool::map([0, window / 4], |first| {
             let (mut analyser, mut adder) =
                 (Analyser::new(window), OverlapAdder::new(window, talkers));
+            adder
+                .signals
+                .iter_mut()
+                .for_each(|signal| signal.reserve(span.len() + 2 * window));
             let mut denoiser = Denoiser::new(layers, talkers, LEAK);
             let (mut spectrum, mut outputs) = (
                 Stack::zeros(layers, mics, 1),
@@ -178,8 +194,8 @@ impl Tape {
 pub struct Splicer(Option<BTreeMap<u32, Vec<f32>>>);
 
 impl Splicer {
-    /// Hands `take` each talker without the margins, faded in from the last piece.
-    pub fn splice(&mut self, mut voices: Voices, factor: usize, mut take: impl FnMut(u32, &[f32])) {
+    /// Cuts the margins off, fading in from the last piece. Those who fade out are added at the end.
+    pub fn splice(&mut self, mut voices: Voices, factor: usize) -> Voices {
         let (length, margin, before) = (voices[0].1.len(), MARGIN * factor, self.0.take());
         let fade = margin / 2;
         for &id in before.iter().flat_map(BTreeMap::keys) {
@@ -189,17 +205,18 @@ impl Splicer {
         }
         let overhang = self.0.insert(BTreeMap::new());
         for (id, voice) in &mut voices {
-            let (piece, after) = voice[margin..].split_at_mut(length - 2 * margin);
+            let after = voice.split_off(length - margin);
             if after.iter().any(|&sample| sample != 0.0) {
-                overhang.insert(*id, after.to_vec());
+                overhang.insert(*id, after);
             }
-            for (n, sample) in piece.iter_mut().take(fade).enumerate() {
+            voice.drain(..margin);
+            for (n, sample) in voice.iter_mut().take(fade).enumerate() {
                 let old = before
                     .as_ref()
                     .map_or(*sample, |before| before.get(id).map_or(0.0, |old| old[n]));
                 *sample = old + (*sample - old) * n as f32 / fade as f32;
             }
-            take(*id, piece);
         }
+        voices
     }
 }

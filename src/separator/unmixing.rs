@@ -5,15 +5,15 @@ use super::moments::gather;
 use super::order;
 use super::spectra::{Spectra, correlate};
 use super::voice::VoiceModel;
+use super::whitening::{Scaled, Whitening};
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, TINY};
+use crate::dsp::pool;
 use crate::dsp::stack::Stack;
 use crate::ica::rules;
 
-/// The share of a bin's power that is added to every direction, so that the quietest cannot dominate.
-const RIDGE: f32 = 5e-5;
-/// The same for beams, whose steering is only roughly right.
-const BEAM_RIDGE: f32 = 0.01;
+/// The layers that go through a run of algebra together, while they are in a core's own cache.
+const PART_LAYERS: usize = 32;
 /// The longest Newton step, against a row's length of 1.
 const LONGEST_STEP: f32 = 0.5;
 /// Outputs that look Gaussian have a Hessian of 1, at which the Newton step has no bound.
@@ -26,14 +26,15 @@ const SUBSONIC: f32 = 0.08;
 /// Remembered spectra, with what whitens them.
 pub struct Problem {
     pub spectra: Spectra,
-    /// `z = whitener x`
-    whitener: Stack,
-    /// `x = colourer z`
-    colourer: Stack,
+    /// One for each run of [`PART_LAYERS`].
+    parts: Vec<Whitening>,
 }
 
+/// Rows that unmix a problem's whitened spectra, part by part. Their lengths are about 1.
+pub struct Rows(Vec<Stack>);
+
 /// Moments as the rules take them: of unit-variance outputs `w z`.
-struct Whitened {
+struct Moments {
     w: Stack,
     moment: Stack,
     hessian: Stack,
@@ -50,170 +51,183 @@ impl Problem {
             sum.add_outers(&terms.collect::<Vec<_>>());
             [sum]
         });
-        let colourer = covariance.cholesky(RIDGE);
+        let whitening = |n: usize| Whitening::new(&cut(&covariance, n));
         Self {
             spectra,
-            whitener: colourer.triangular_inverse(),
-            colourer,
+            parts: pool::map(0..layers / PART_LAYERS, whitening),
         }
     }
 
     pub fn layers(&self) -> usize {
-        self.whitener.layers
+        self.parts.len() * PART_LAYERS
     }
 
-    /// Rows that unmix the whitened spectra, from filters on the mics.
-    pub fn whiten(&self, filters: &Stack) -> Stack {
-        rules::normalise(&filters.product(&self.colourer))
-    }
-
-    /// Beams of least output power that pass each column of `steering`.
-    pub fn beams(&self, steering: &Stack) -> Stack {
-        let covariance = self.colourer.product_with_adjoint(&self.colourer);
-        self.whiten(&steering.adjoint().product(&covariance.inverse(BEAM_RIDGE)))
-    }
-
-    /// `w` scaled so that the outputs sum to the first mic as nearly as they can.
-    fn at_first_mic(&self, w: &Stack) -> Stack {
-        let first_mic = self.colourer.top(1);
-
-        let scales = first_mic
-            .product_with_adjoint(&w)
-            .product(&overlap_inverse(w));
-        w.times(&scales.transpose())
+    /// Rows that go on from filters on the mics. Beams stand in for newcomers, and in bins that were silent.
+    pub fn start(&self, steering: &Stack, known: Option<&Stack>) -> Rows {
+        Rows(self.each(|n, part| {
+            let beams = part.beams(&cut(steering, n));
+            match known {
+                Some(known) => part.whiten(&cut(known, n)).plus(1e-3, &beams),
+                None => beams,
+            }
+        }))
     }
 
     /// Filters on the mics that give each talker as the first mic hears them.
-    pub fn filters(&self, w: &Stack) -> Stack {
-        let scaled = self.at_first_mic(w);
-        let (mut filters, powers) = (scaled.product(&self.whitener), scaled.row_dots(&scaled));
+    pub fn filters(&self, w: &Rows) -> Stack {
+        let scaled = self.each(|n, part| part.at_first_mic(&w.0[n]));
+        let (mut filters, powers) = (join(&scaled, |x| &x.filters), join(&scaled, |x| &x.powers));
+        let (layers, talkers, mics) = filters.shape();
         // Below any voice's pitch there is nothing to tell talkers apart by.
         // What is there goes to whoever has the octave above.
-        let lowest = (w.layers as f32 * SUBSONIC) as usize;
+        let lowest = (layers as f32 * SUBSONIC) as usize;
         let above = |talker: usize| {
             (lowest..2 * lowest)
                 .map(|bin| powers.at_bin(bin, talker, 0).re)
                 .sum::<f32>()
         };
-        let total = (0..w.height).map(above).sum::<f32>() + TINY;
-        for (talker, bin) in
-            (0..w.height).flat_map(|talker| (0..lowest).map(move |bin| (talker, bin)))
-        {
-            (0..w.width).for_each(|mic| {
-                filters.set_bin(
-                    bin,
-                    talker,
-                    mic,
-                    (f32::from(mic == 0) * above(talker) / total).into(),
-                )
-            });
+        let total = (0..talkers).map(above).sum::<f32>() + TINY;
+        for talker in 0..talkers {
+            let share = above(talker) / total;
+            for (bin, mic) in (0..lowest).flat_map(|bin| (0..mics).map(move |mic| (bin, mic))) {
+                filters.set_bin(bin, talker, mic, (f32::from(mic == 0) * share).into());
+            }
         }
         filters
     }
 
-    /// For rows of about unit length.
-    fn moments(&self, w: &Stack, model: VoiceModel) -> Whitened {
-        let scaled = self.at_first_mic(w);
-        let powers = scaled.row_dots(&scaled).at_least(TINY);
-        let filters = scaled.product(&self.whitener);
-        let [cross, hessian, slope] = self
-            .spectra
-            .sum(|spectra| gather(spectra, &filters, &powers, model));
-        let lengths = powers.sqrt();
-        let (w, moment) = (
-            scaled.over(&lengths),
-            cross.product_with_adjoint(&self.whitener),
-        );
-        // At the model's best scale, E[g(y) y] is 1.
-        let scale = moment
-            .row_dots(&scaled)
-            .smoothed(w.layers / 32)
-            .at_least(0.05);
-        let gain = powers.over(&scale);
-        Whitened {
-            moment: moment.times(&lengths.over(&scale)),
-            hessian: hessian.times(&gain),
-            slope: slope.times(&gain),
-            w,
-        }
-    }
-
     /// `w` with its rows put in the order of the columns of `steering`, band by band.
-    pub fn reorder(&self, w: &Stack, steering: &Stack) -> Stack {
-        let scaled = self.at_first_mic(w);
+    pub fn reorder(&self, w: &Rows, steering: &Stack) -> Rows {
+        let outputs = self.each(|n, part| {
+            let scaled = part.at_first_mic(&w.0[n]);
+            let nearness =
+                order::nearness(&part.arrivals(&w.0[n]), &scaled.powers, &cut(steering, n));
+            (scaled, nearness)
+        });
         let outputs = order::Outputs {
-            filters: &scaled.product(&self.whitener),
-            arrivals: &overlap_inverse(w)
-                .product(w)
-                .product_with_adjoint(&self.colourer),
-            powers: &scaled.row_dots(&scaled),
+            filters: join(&outputs, |x| &x.0.filters),
+            powers: join(&outputs, |x| &x.0.powers),
+            nearness: join(&outputs, |x| &x.1),
         };
-        order::arrange(w, &outputs, &self.spectra, steering)
+        let arranged = order::arrange(join(&w.0, |x| x), &outputs, &self.spectra);
+        Rows(self.each(|n, _| cut(&arranged, n)))
     }
 
     /// Denoising source separation: the rows that best predict the denoised outputs of `w`.
-    pub fn re_estimate(&self, w: &Stack) -> Stack {
+    pub fn re_estimate(&self, w: &Rows) -> Rows {
         let filters = self.filters(w);
         let [cross] = self.spectra.sum(|spectra| {
-            let mut denoiser = Denoiser::new(w.layers, w.height, RESTART_LEAK);
+            let mut denoiser = Denoiser::new(filters.layers, filters.height, RESTART_LEAK);
             [correlate(
                 spectra,
                 &filters,
-                w.height + 1,
+                filters.height + 1,
                 |spectrum, outputs| {
                     denoiser.denoise(outputs, &spectrum.mics, spectrum.owner);
                 },
             )]
         });
-        rules::normalise(&cross.product_with_adjoint(&self.whitener)).plus(1e-3, w)
+        Rows(self.each(|n, part| {
+            rules::normalise(&cut(&cross, n).product_with_adjoint(&part.whitener))
+                .plus(1e-3, &w.0[n])
+        }))
     }
 
     /// Fixed-point steps, which find the talkers from a poor start but keep the outputs uncorrelated.
-    pub fn fixed_point(&self, w: &Stack, steps: usize) -> Stack {
-        (0..steps).fold(rules::decorrelate(w, 10), |w, _| {
-            let Whitened {
-                w, moment, slope, ..
-            } = self.moments(&w, VoiceModel::BROAD);
-            rules::decorrelate(&rules::fixed_point(&w, &moment, &slope, 1.0), 6)
+    pub fn fixed_point(&self, w: &Rows, steps: usize) -> Rows {
+        let start = Rows(self.each(|n, _| rules::decorrelate(&w.0[n], 10)));
+        (0..steps).fold(start, |w, _| {
+            self.step(&w, VoiceModel::BROAD, Moments::fixed_point)
         })
     }
 
     /// Natural-gradient steps, which refine a fair start without that constraint.
-    pub fn natural_gradient(&self, w: Stack, steps: usize, model: VoiceModel) -> Stack {
+    pub fn natural_gradient(&self, w: Rows, steps: usize) -> Rows {
         (0..steps).fold(w, |w, _| {
-            let Whitened {
-                w,
-                moment,
-                hessian,
-                slope,
-            } = self.moments(&w, model);
-            let gradient = moment.product_with_adjoint(&w);
-            let among = rules::natural_gradient(&gradient, &hessian, HESSIAN_FLOOR);
-            let step = if w.height < w.width {
-                // Directions that no talker takes up are a Gaussian background. The step into it is the
-                // part of the moment that lies outside the rows, over the slope.
-                let within = gradient.product(&w.product_with_adjoint(&w).inverse(1e-4));
-                let slope = slope.at_least(1.1);
-                among
-                    .plus(-1.0, &within.over(&slope))
-                    .product(&w)
-                    .plus(1.0, &moment.over(&slope))
-            } else {
-                among.product(&w)
-            };
-            let length = step
-                .row_dots(&step)
-                .sqrt()
-                .affine(LONGEST_STEP.recip(), 0.0)
-                .at_least(1.0);
-            w.plus(-1.0, &step.over(&length))
+            self.step(&w, VoiceModel::FINE, Moments::natural_gradient)
         })
+    }
+
+    /// Gathers the moments of `w`, and gives what a rule makes of them.
+    fn step(&self, w: &Rows, model: VoiceModel, rule: fn(Moments) -> Stack) -> Rows {
+        let scaled = self.each(|n, part| part.at_first_mic(&w.0[n]));
+        let (filters, powers) = (join(&scaled, |x| &x.filters), join(&scaled, |x| &x.powers));
+        let [cross, hessian, slope] = self
+            .spectra
+            .sum(|spectra| gather(spectra, &filters, &powers, model));
+        Rows(self.each(|n, part| {
+            let Scaled { rows, powers, .. } = &scaled[n];
+            let (lengths, moment) = (
+                powers.sqrt(),
+                cut(&cross, n).product_with_adjoint(&part.whitener),
+            );
+            // At the model's best scale, E[g(y) y] is 1.
+            let scale = moment
+                .row_dots(rows)
+                .smoothed(self.layers() / 32)
+                .at_least(0.05);
+            let gain = powers.over(&scale);
+            rule(Moments {
+                w: rows.over(&lengths),
+                moment: moment.times(&lengths.over(&scale)),
+                hessian: cut(&hessian, n).times(&gain),
+                slope: cut(&slope, n).times(&gain),
+            })
+        }))
+    }
+
+    /// What `work` makes of each part, which it is given with its number.
+    fn each<T: Send>(&self, work: impl Fn(usize, &Whitening) -> T + Sync) -> Vec<T> {
+        pool::map(self.parts.iter().enumerate(), |(n, part)| work(n, part))
     }
 }
 
-/// The inverse of the outputs' covariance, kept tame where two outputs are nearly one.
-fn overlap_inverse(w: &Stack) -> Stack {
-    w.product_with_adjoint(&w).inverse(1e-3)
+/// The `n`th part of a whole spectrum.
+fn cut(whole: &Stack, n: usize) -> Stack {
+    whole.part(n * PART_LAYERS, PART_LAYERS)
+}
+
+/// A whole spectrum, from a field of each part.
+fn join<T>(parts: &[T], field: fn(&T) -> &Stack) -> Stack {
+    Stack::join(parts.iter().map(field))
+}
+
+impl Moments {
+    fn fixed_point(self) -> Stack {
+        rules::decorrelate(
+            &rules::fixed_point(&self.w, &self.moment, &self.slope, 1.0),
+            6,
+        )
+    }
+
+    fn natural_gradient(self) -> Stack {
+        let Self {
+            w,
+            moment,
+            hessian,
+            slope,
+        } = self;
+        let gradient = moment.product_with_adjoint(&w);
+        let among = rules::natural_gradient(&gradient, &hessian, HESSIAN_FLOOR);
+        let step = if w.height < w.width {
+            // Directions that no talker takes up are a Gaussian background. The step into it is the
+            // part of the moment that lies outside the rows, over the slope.
+            let within = gradient.product(&w.product_with_adjoint(&w).inverse(1e-4));
+            let slope = slope.at_least(1.1);
+            among
+                .plus(-1.0, &within.over(&slope))
+                .product(&w)
+                .plus(1.0, &moment.over(&slope))
+        } else {
+            among.product(&w)
+        };
+        let length = step
+            .row_dots(&step)
+            .sqrt()
+            .affine(LONGEST_STEP.recip(), 0.0)
+            .at_least(1.0);
+        w.plus(-1.0, &step.over(&length))
+    }
 }
 
 /// The same filters on the bins of another window. What does not fit is tapered away.

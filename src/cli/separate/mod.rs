@@ -6,6 +6,8 @@ mod recording;
 mod tracks;
 
 use std::path::PathBuf;
+use std::sync::mpsc::sync_channel;
+use std::{iter, thread};
 
 use super::{Failure, SeparationArgs, note};
 use crate::files::WriteError;
@@ -14,6 +16,10 @@ use destination::Destination;
 use findings::Findings;
 use recording::Recording;
 use tracks::{Kind, Tracks};
+
+/// Shorter than the time between the learner's reports, so that none is missed.
+const LIVE_BLOCK_SECONDS: f32 = 0.02;
+const WHOLE_BLOCK_SECONDS: f32 = 0.25;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -109,11 +115,18 @@ fn whole(
     results: &mut Results,
 ) -> Result<(), Failure> {
     let mut separator = Offline::new(settings)?;
-    while let Some(block) = recording.next_block()? {
-        for stretch in separator.push(&block)? {
-            results.add(stretch)?;
+    thread::scope(|scope| {
+        // Decoding many channels is a good part of the work, so it has a thread of its own.
+        let (sender, blocks) = sync_channel(2);
+        let mut decoded = iter::from_fn(|| recording.next_block(WHOLE_BLOCK_SECONDS).transpose());
+        scope.spawn(move || decoded.try_for_each(|block| sender.send(block)).is_ok());
+        for block in blocks {
+            for stretch in separator.push(&block?)? {
+                results.add(stretch)?;
+            }
         }
-    }
+        Ok::<(), Failure>(())
+    })?;
     separator
         .finish()
         .into_iter()
@@ -152,7 +165,7 @@ fn live(
             reports: [separator.report()].into_iter().filter(is_new).collect(),
         })
     };
-    while let Some(block) = recording.next_block()? {
+    while let Some(block) = recording.next_block(LIVE_BLOCK_SECONDS)? {
         step(&block, true)?;
     }
     step(&silence, false)

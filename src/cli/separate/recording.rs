@@ -13,8 +13,6 @@ use crate::separator::{Error, MICS, RATES_HZ, Settings};
 
 /// Shorter recordings hold too little to learn from.
 const MIN_SECONDS: f64 = 0.5;
-/// Blocks are shorter than the time between the learner's reports, so that none is missed.
-const BLOCKS_PER_SECOND: usize = 50;
 
 pub struct Recording {
     path: PathBuf,
@@ -69,9 +67,9 @@ impl Recording {
     }
 
     /// The next frames, until there are none.
-    pub fn next_block(&mut self) -> Result<Option<Vec<f32>>, Failure> {
+    pub fn next_block(&mut self, seconds: f32) -> Result<Option<Vec<f32>>, Failure> {
         let channels = self.reader.channels();
-        let mut block = vec![0.0; self.reader.rate_hz() as usize / BLOCKS_PER_SECOND * channels];
+        let mut block = vec![0.0; (self.reader.rate_hz() as f32 * seconds) as usize * channels];
         let frames = self.reader.read(&mut block)?;
         self.frames_read += frames as u64;
         self.progress.set_position(self.frames_read);

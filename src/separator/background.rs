@@ -1,0 +1,37 @@
+//! One stage of a pipeline.
+
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use parking_lot::Mutex;
+
+/// A state that does one job at a time on another thread, while its owner goes on.
+pub struct Background<S, T> {
+    state: Arc<Mutex<S>>,
+    job: Option<JoinHandle<T>>,
+}
+
+impl<S: Send + 'static, T: Default + Send + 'static> Background<S, T> {
+    pub fn new(state: S) -> Self {
+        Self {
+            state: Arc::new(Mutex::new(state)),
+            job: None,
+        }
+    }
+
+    /// The last job's result, once it is done. Without a job it is the default.
+    pub fn wait(&mut self) -> T {
+        let ended = self.job.take().map(JoinHandle::join);
+        ended
+            .unwrap_or_else(|| Ok(T::default()))
+            .unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// Waits for the last job, starts this one, and gives the last one's result.
+    pub fn start(&mut self, job: impl FnOnce(&mut S) -> T + Send + 'static) -> T {
+        let (result, state) = (self.wait(), self.state.clone());
+        self.job = Some(thread::spawn(move || job(&mut state.lock())));
+        result
+    }
+}

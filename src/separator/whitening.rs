@@ -1,0 +1,75 @@
+//! Goes between filters on the mics and rows that unmix whitened spectra, for a few layers.
+
+use crate::dsp::lanes::TINY;
+use crate::dsp::stack::Stack;
+use crate::ica::rules;
+
+/// The share of a bin's power that is added to every direction, so that the quietest cannot dominate.
+const RIDGE: f32 = 5e-5;
+/// The same for beams, whose steering is only roughly right.
+const BEAM_RIDGE: f32 = 0.01;
+
+pub struct Whitening {
+    /// `z = whitener x`
+    pub whitener: Stack,
+    /// `x = colourer z`
+    colourer: Stack,
+}
+
+/// Outputs that sum to the first mic as nearly as they can.
+pub struct Scaled {
+    /// What gives them from the whitened spectra,
+    pub rows: Stack,
+    /// and from the mics.
+    pub filters: Stack,
+    /// Their mean powers, a column.
+    pub powers: Stack,
+}
+
+impl Whitening {
+    pub fn new(covariance: &Stack) -> Self {
+        let colourer = covariance.cholesky(RIDGE);
+        Self {
+            whitener: colourer.triangular_inverse(),
+            colourer,
+        }
+    }
+
+    /// Rows that unmix the whitened spectra, from filters on the mics.
+    pub fn whiten(&self, filters: &Stack) -> Stack {
+        rules::normalise(&filters.product(&self.colourer))
+    }
+
+    /// Beams of least output power that pass each column of `steering`.
+    pub fn beams(&self, steering: &Stack) -> Stack {
+        let covariance = self.colourer.product_with_adjoint(&self.colourer);
+        self.whiten(&steering.adjoint().product(&covariance.inverse(BEAM_RIDGE)))
+    }
+
+    /// For rows of about unit length.
+    pub fn at_first_mic(&self, w: &Stack) -> Scaled {
+        let scales = self
+            .colourer
+            .top(1)
+            .product_with_adjoint(w)
+            .product(&overlap_inverse(w));
+        let rows = w.times(&scales.transpose());
+        Scaled {
+            filters: rows.product(&self.whitener),
+            powers: rows.row_dots(&rows).at_least(TINY),
+            rows,
+        }
+    }
+
+    /// How each output's sound reaches the mics, conjugated.
+    pub fn arrivals(&self, w: &Stack) -> Stack {
+        overlap_inverse(w)
+            .product(w)
+            .product_with_adjoint(&self.colourer)
+    }
+}
+
+/// The inverse of the outputs' covariance, kept tame where two outputs are nearly one.
+fn overlap_inverse(w: &Stack) -> Stack {
+    w.product_with_adjoint(w).inverse(1e-3)
+}
