@@ -40,6 +40,7 @@ pub struct Passage {
 }
 
 /// Who is to be unmixed at a step, and from which mics.
+#[derive(Clone, Default)]
 struct Cast {
     sources: Vec<Source>,
     mics: Vec<usize>,
@@ -70,9 +71,9 @@ impl Passage {
 }
 
 impl Cast {
-    fn is_like(&self, other: &Self, gate: f32) -> bool {
-        let stays =
-            |(a, b): (&Source, &Source)| a.id == b.id && a.place.distance(&b.place) < MOVED * gate;
+    /// Whether it is the same people and mics, with nobody as far as `reach` from where they are in the other.
+    fn is_like(&self, other: &Self, reach: f32) -> bool {
+        let stays = |(a, b): (&Source, &Source)| a.id == b.id && a.place.distance(&b.place) < reach;
         self.mics == other.mics
             && self.sources.len() == other.sources.len()
             && self.sources.iter().zip(&other.sources).all(stays)
@@ -86,6 +87,8 @@ pub struct Editor {
     /// Input frames separated.
     done: u64,
     solution: Option<Solution>,
+    /// Who was where when it was last started from nothing.
+    started: Cast,
     splicer: Splicer,
     meters: Meters,
 }
@@ -98,6 +101,7 @@ impl Editor {
             suppress: settings.suppress,
             done: 0,
             solution: None,
+            started: Cast::default(),
             splicer: Splicer::default(),
             meters: Meters::default(),
         }
@@ -118,7 +122,7 @@ impl Editor {
         tape.pad(steps * STEP);
         let (mut stretches, mut first) = (Vec::new(), 0);
         while first < steps {
-            let differs = |step: &usize| !casts[*step].is_like(&casts[first], passage.gate);
+            let differs = |step: &usize| !casts[*step].is_like(&casts[first], MOVED * passage.gate);
             let end = (first + 1..steps).find(differs).unwrap_or(steps);
             let cast = &casts[(first + end) / 2];
             self.learn(&mut passage, cast, first..end);
@@ -170,7 +174,8 @@ impl Editor {
     }
 
     /// Learns the filters for a cast that stays in its places for these steps: the longer, the more thoroughly.
-    fn learn(&mut self, passage: &mut Passage, Cast { sources, mics }: &Cast, span: Range<usize>) {
+    fn learn(&mut self, passage: &mut Passage, cast: &Cast, span: Range<usize>) {
+        let Cast { sources, mics } = cast;
         if sources.is_empty() || mics.len() < 2 {
             self.solution = None;
             return;
@@ -178,14 +183,15 @@ impl Editor {
         let (memory, steps) = (&mut passage.memory, self.budget.steps);
         let recall = memory.recall(sources, passage.gate, mics);
         let window = recall.window(self.plan.window);
-        let mut rounds = (span.len() / 8).clamp(1, 4);
-        let is_worth_a_start = span.start > 0 && span.len() >= 20;
+        let mut rounds = (span.len() / 8).clamp(2, 4);
+        let is_worth_a_start = span.len() >= 20 && !cast.is_like(&self.started, passage.gate);
         let is_known = |last: &Solution| {
             last.mics == *mics && sources.iter().all(|source| last.ids.contains(&source.id))
         };
         if is_worth_a_start || !self.solution.as_ref().is_some_and(is_known) {
             self.solution = Solution::start(memory, &recall, window, mics, steps);
             rounds = rounds.max(3);
+            self.started = cast.clone();
         }
         let problem = memory.problem(&recall, window, mics);
         for _ in 0..rounds {
