@@ -8,8 +8,8 @@ use super::lanes::{Line, Real, load_padded, splat, vectorised};
 
 /// Low enough that the phase at 100 Hz is wrong by only -40 dB.
 const CORNER_HZ: f32 = 1.0;
-/// 120 dB over full scale, and low enough that sums of squares stay finite.
-pub const LARGEST_SAMPLE: f32 = 1e6;
+/// Room for floats that were written on the scale of 32-bit integers, and low enough that sums of squares stay finite.
+const LARGEST_SAMPLE: f32 = 2.2e9;
 /// Smaller results become zero, so that fading to silence never reaches the slow denormal range.
 const SMALLEST_SAMPLE: f32 = 1e-12;
 

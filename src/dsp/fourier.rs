@@ -11,9 +11,9 @@ use bytemuck::cast_slice_mut;
 use fearless_simd::{Simd, prelude::*};
 
 use parking_lot::Mutex;
-use rustfft::{Fft, FftPlanner};
+use rustfft::{Fft, FftDirection, FftPlanner, FftPlannerScalar};
 
-use super::lanes::{Complex, LANES, Line, Pack, Real, load, splat, vectorised};
+use super::lanes::{Complex, LANES, LEVEL, Line, Pack, Real, load, splat, vectorised};
 use super::stack::Stack;
 
 /// Where the bins of a spectrum are put.
@@ -56,10 +56,16 @@ fn plan(bins: usize) -> Arc<Plan> {
         re: std::array::from_fn(|lane| angle(pack, lane).cos() as f32),
         im: std::array::from_fn(|lane| angle(pack, lane).sin() as f32),
     });
-    let mut planner = FftPlanner::new();
+    let fft = |direction| {
+        if LEVEL.is_fallback() {
+            FftPlannerScalar::new().plan_fft(bins, direction)
+        } else {
+            FftPlanner::new().plan_fft(bins, direction)
+        }
+    };
     let plan = Arc::new(Plan {
-        forward: planner.plan_fft_forward(bins),
-        inverse: planner.plan_fft_inverse(bins),
+        forward: fft(FftDirection::Forward),
+        inverse: fft(FftDirection::Inverse),
         twiddles: twiddles.collect(),
         sine_window: sine_window(2 * bins).into(),
     });
@@ -130,10 +136,11 @@ impl Fourier {
             cast_slice_mut(&mut self.scratch),
         );
         plan.forward.process_with_scratch(buffer, scratch);
-        let (entry, stride) = spectra.entry_mut(i, j);
         vectorised!(|simd| {
+            let (first, stride) = (i * spectra.width + j, spectra.height * spectra.width);
+            let (entry, buffer) = (&mut spectra.packs_mut()[first..], &self.buffer[..]);
             if self.order == Order::Any {
-                for (layer, pairs) in self.buffer.as_chunks().0.iter().enumerate() {
+                for (layer, pairs) in buffer.as_chunks().0.iter().enumerate() {
                     entry[layer * stride].set(read(simd, pairs));
                 }
                 return;
@@ -141,7 +148,7 @@ impl Fourier {
             for first in (0..layers).step_by(LANES) {
                 let [mut re, mut im] = [[splat(simd, 0.0); LANES]; 2];
                 for lane in 0..LANES {
-                    let run = read_run(simd, &self.buffer, (lane * layers + first) / LANES);
+                    let run = read_run(simd, buffer, (lane * layers + first) / LANES);
                     (re[lane], im[lane]) = (run.re, run.im);
                 }
                 let (re, im) = (transpose(re), transpose(im));
@@ -157,10 +164,12 @@ impl Fourier {
 
     /// Puts the signal of entry (i, j) into `signal`, or only its first half if that is all that fits.
     pub fn inverse(&mut self, spectra: &Stack, i: usize, j: usize, signal: &mut [f32]) {
-        let (layers, plan, (entry, stride)) = (self.layers(), &*self.plan, spectra.entry(i, j));
+        let (layers, plan) = (self.layers(), &*self.plan);
         vectorised!(|simd| {
+            let (first, stride) = (i * spectra.width + j, spectra.height * spectra.width);
+            let (entry, buffer) = (&spectra.packs()[first..], &mut self.buffer[..]);
             if self.order == Order::Any {
-                for (layer, pairs) in self.buffer.as_chunks_mut().0.iter_mut().enumerate() {
+                for (layer, pairs) in buffer.as_chunks_mut().0.iter_mut().enumerate() {
                     write(entry[layer * stride].get(simd), pairs);
                 }
                 return;
@@ -177,7 +186,7 @@ impl Fourier {
                         re: re[lane],
                         im: im[lane],
                     };
-                    write_run(run, &mut self.buffer, (lane * layers + first) / LANES);
+                    write_run(run, buffer, (lane * layers + first) / LANES);
                 }
             }
         });
@@ -186,9 +195,9 @@ impl Fourier {
             cast_slice_mut(&mut self.scratch),
         );
         plan.inverse.process_with_scratch(buffer, scratch);
-        let (early, late) = signal.as_chunks_mut::<LANES>().0.split_at_mut(layers);
-        let scale = 1.0 / (layers * LANES) as f32;
         vectorised!(|simd| {
+            let (early, late) = signal.as_chunks_mut::<LANES>().0.split_at_mut(layers);
+            let scale = 1.0 / (layers * LANES) as f32;
             let each = self
                 .buffer
                 .as_chunks()

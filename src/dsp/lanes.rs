@@ -29,6 +29,8 @@ pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     match std::env::var("UNBABBLE_SIMD").as_deref() {
         #[cfg(target_arch = "x86_64")]
         Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
+        #[cfg(feature = "scalar")]
+        Ok("off") => Level::fallback(),
         Ok("baseline") => Level::baseline(),
         _ => best,
     }
@@ -43,13 +45,15 @@ pub fn simd_name() -> &'static str {
         Level::Avx2(_) => "AVX2",
         #[cfg(target_arch = "aarch64")]
         Level::Neon(_) => "NEON",
+        level if level.is_fallback() => "no SIMD",
         _ => "baseline",
     }
 }
 
 /// Compiles a block once per instruction set and runs the one for [`LEVEL`].
 ///
-/// Whatever the block calls must be `#[inline(always)]` to get the same instructions.
+/// Whatever the block calls must be `#[inline(always)]` to get the same instructions. It sees outer
+/// variables through pointers, and loads them again after every store: bind those of hot loops inside it.
 macro_rules! vectorised {
     (|$simd:pat_param| $body:expr) => {
         fearless_simd::dispatch!(*$crate::dsp::lanes::LEVEL, $simd => $body)

@@ -189,16 +189,22 @@ fn rows<S: Simd, const N: usize>(
 
 #[inline(always)]
 fn add_outers<S: Simd, const N: usize>(simd: S, sums: &mut Stack, terms: &[Outer]) {
-    let (terms, width) = (&terms[..N], sums.width);
-    for layer in 0..sums.layers {
+    let terms: [Outer; N] = array::from_fn(|n| terms[n]);
+    let (_, height, width) = sums.shape();
+    for (layer, sums) in sums
+        .packs_mut()
+        .chunks_exact_mut(height * width)
+        .enumerate()
+    {
         terms
             .iter()
             .for_each(|(_, _, right)| right.fetch_ahead(layer));
+        let columns: [&[Pack]; N] = array::from_fn(|n| &terms[n].1.layer(layer)[..height]);
         let rights: [&[Pack]; N] = array::from_fn(|n| &terms[n].2.layer(layer)[..width]);
-        for (i, row) in sums.layer_mut(layer).chunks_exact_mut(width).enumerate() {
-            let mut lefts = [Complex::zero(simd); N];
-            for (weighted, (weight, left, _)) in lefts.iter_mut().zip(terms) {
-                *weighted = left[(layer, i, 0)].get(simd) * load(simd, *weight);
+        for i in 0..height {
+            let (row, mut lefts) = (&mut sums[i * width..][..width], [Complex::zero(simd); N]);
+            for n in 0..N {
+                lefts[n] = columns[n][i].get(simd) * load(simd, terms[n].0);
             }
             for (j, pack) in row.iter_mut().enumerate() {
                 let mut sum = pack.get(simd);

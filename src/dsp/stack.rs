@@ -29,10 +29,7 @@ macro_rules! by_layers {
         let (layers, height, width) = $shape;
         let mut stack = $crate::dsp::stack::Stack::zeros(layers, height, width);
         $crate::dsp::lanes::vectorised!(|$simd| {
-            for $layer in 0..layers {
-                let $out = stack.layer_mut($layer);
-                $body
-            }
+            for ($layer, $out) in stack.packs_mut().chunks_exact_mut(height * width).enumerate() $body
         });
         stack
     }};
@@ -175,6 +172,17 @@ impl Stack {
         })
     }
 
+    /// Every layer's matrix, one after another.
+    #[inline(always)]
+    pub fn packs(&self) -> &[Pack] {
+        &self.packs
+    }
+
+    #[inline(always)]
+    pub fn packs_mut(&mut self) -> &mut [Pack] {
+        &mut self.packs
+    }
+
     /// One layer's matrix, row by row.
     #[inline(always)]
     pub fn layer(&self, layer: usize) -> &[Pack] {
@@ -186,18 +194,6 @@ impl Stack {
     pub fn layer_mut(&mut self, layer: usize) -> &mut [Pack] {
         let size = self.height * self.width;
         &mut self.packs[layer * size..][..size]
-    }
-
-    /// The packs from the first layer's entry (i, j) on, and how far apart the layers are in them.
-    pub fn entry(&self, i: usize, j: usize) -> (&[Pack], usize) {
-        (&self.packs[i * self.width + j..], self.height * self.width)
-    }
-
-    pub fn entry_mut(&mut self, i: usize, j: usize) -> (&mut [Pack], usize) {
-        (
-            &mut self.packs[i * self.width + j..],
-            self.height * self.width,
-        )
     }
 
     /// Starts to fetch a later layer. A loop that does much with each layer of a stack that is not in the

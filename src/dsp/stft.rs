@@ -75,9 +75,9 @@ impl OverlapAdder {
     pub fn add(&mut self, column: &Stack, gain: &Lanes, start: usize) {
         for (row, signal) in self.signals.iter_mut().enumerate() {
             vectorised!(|simd| {
-                for layer in 0..column.layers {
-                    self.scaled[(layer, 0, 0)]
-                        .set(column[(layer, row, 0)].get(simd) * load(simd, gain));
+                let (gain, layers) = (load(simd, gain), column.packs().chunks_exact(column.height));
+                for (scaled, layer) in self.scaled.packs_mut().iter_mut().zip(layers) {
+                    scaled.set(layer[row].get(simd) * gain);
                 }
             });
             self.fourier.inverse(&self.scaled, 0, 0, &mut self.piece);

@@ -5,29 +5,14 @@
 //! where speech is much sparser, and cost no long FFT. Bands overlap by half under a sine window, so
 //! cells that are left alone give the spectrum back, but for the lowest half band.
 
+use std::f32::consts::FRAC_1_SQRT_2;
 use std::ops::Range;
 
 use fearless_simd::{Simd, prelude::*};
 
 use super::fourier::sine_window;
-use super::lanes::{Complex, Pack, splat, vectorised};
+use super::lanes::{Complex, vectorised};
 use super::stack::Stack;
-
-/// The most moments that a band can have.
-const MOST_MOMENTS: usize = 32;
-
-/// cos(2 pi n / 32) over a quarter turn.
-const COSINES: [f32; 9] = [
-    1.0,
-    0.980_785_25,
-    0.923_879_5,
-    0.831_469_6,
-    std::f32::consts::FRAC_1_SQRT_2,
-    0.555_570_24,
-    0.382_683_43,
-    0.195_090_32,
-    0.0,
-];
 
 /// Goes between a column of ordered spectra and cells: a stack of bands by channels by moments.
 pub struct SubBands {
@@ -40,17 +25,15 @@ macro_rules! with_moments {
     ($moments:expr, $kernel:ident($($argument:expr),*)) => {
         match $moments {
             4 => vectorised!(|simd| $kernel::<_, 4>(simd, $($argument),*)),
-            8 => vectorised!(|simd| $kernel::<_, 8>(simd, $($argument),*)),
-            16 => vectorised!(|simd| $kernel::<_, 16>(simd, $($argument),*)),
-            _ => vectorised!(|simd| $kernel::<_, MOST_MOMENTS>(simd, $($argument),*)),
+            _ => vectorised!(|simd| $kernel::<_, 8>(simd, $($argument),*)),
         }
     };
 }
 
 impl SubBands {
-    /// `moments` is a power of two, and is brought within 4 to 32.
+    /// `moments` is a power of two, and is brought within 4 to 8.
     pub fn new(moments: usize) -> Self {
-        let moments = moments.clamp(4, MOST_MOMENTS);
+        let moments = moments.clamp(4, 8);
         let scale = (moments as f32).sqrt().recip();
         Self {
             window: sine_window(moments).iter().map(|w| w * scale).collect(),
@@ -95,28 +78,30 @@ impl SubBands {
 
 #[inline(always)]
 fn analyse<S: Simd, const N: usize>(simd: S, window: &[f32], spectra: &Stack, cells: &mut Stack) {
-    let window = &window[..N];
-    for band in 0..cells.layers {
-        let is_last = band + 1 == cells.layers;
-        for (channel, cells) in cells.layer_mut(band).chunks_exact_mut(N).enumerate() {
+    let (window, channels, bands) = (weights::<N>(window), spectra.height, cells.layers);
+    let (halves, half) = (spectra.packs(), N / 2 * channels);
+    for (band, cells) in cells.packs_mut().chunks_exact_mut(channels * N).enumerate() {
+        let is_last = band + 1 == bands;
+        let lower = &halves[band * half..][..half];
+        let upper = &halves[if is_last { 0 } else { (band + 1) * half }..][..half];
+        for (channel, cells) in cells.as_chunks_mut::<N>().0.iter_mut().enumerate() {
             let mut values = [Complex::zero(simd); N];
             for n in 0..N / 2 {
-                values[n] = spectra[(band * N / 2 + n, channel, 0)].get(simd) * window[n];
-                let upper = if is_last {
-                    // The band runs on into the next lane.
-                    let Complex { re, im } = spectra[(n, channel, 0)].get(simd);
-                    Complex {
-                        re: re.shift_elements_left::<1>(0.0),
-                        im: im.shift_elements_left::<1>(0.0),
-                    }
-                } else {
-                    spectra[((band + 1) * N / 2 + n, channel, 0)].get(simd)
-                };
-                values[N / 2 + n] = upper * window[N / 2 + n];
+                values[n] = lower[n * channels + channel].get(simd) * window[n];
+                values[N / 2 + n] = upper[n * channels + channel].get(simd) * window[N / 2 + n];
             }
-            transform(simd, &mut values, 1.0);
-            for (moment, cell) in cells.iter_mut().enumerate() {
-                cell.set(values[reversed::<N>(moment)]);
+            if is_last {
+                // The band runs on into the next lane.
+                for Complex { re, im } in &mut values[N / 2..] {
+                    (*re, *im) = (
+                        re.shift_elements_left::<1>(0.0),
+                        im.shift_elements_left::<1>(0.0),
+                    );
+                }
+            }
+            let values = transform(values, 1.0);
+            for moment in 0..N {
+                cells[moment].set(values[moment]);
             }
         }
     }
@@ -129,83 +114,79 @@ fn synthesise<S: Simd, const N: usize>(
     cells: &Stack,
     spectra: &mut Stack,
 ) {
-    let window = &window[..N];
-    for layer in 0..N / 2 {
-        spectra.layer_mut(layer).fill(Pack::default());
-    }
-    for band in 0..cells.layers {
-        let is_last = band + 1 == cells.layers;
-        for (channel, cells) in cells.layer(band).chunks_exact(N).enumerate() {
+    let (window, channels) = (weights::<N>(window), spectra.height);
+    let (halves, half) = (spectra.packs_mut(), N / 2 * channels);
+    for channel in 0..channels {
+        // Each band leaves its upper half for the next to add to.
+        let mut last = [Complex::zero(simd); N];
+        let bands = cells.packs().as_chunks::<N>().0.chunks_exact(channels);
+        for (cells, lower) in bands.zip(halves.chunks_exact_mut(half)) {
             let mut values = [Complex::zero(simd); N];
-            for (value, cell) in values.iter_mut().zip(cells) {
+            for (value, cell) in values.iter_mut().zip(&cells[channel]) {
                 *value = cell.get(simd);
             }
-            transform(simd, &mut values, -1.0);
+            let values = transform(values, -1.0);
             for n in 0..N / 2 {
-                spectra[(band * N / 2 + n, channel, 0)].add(values[reversed::<N>(n)] * window[n]);
-                let upper = values[reversed::<N>(N / 2 + n)] * window[N / 2 + n];
-                if is_last {
-                    let (re, im) = (
-                        upper.re.shift_elements_right::<1>(0.0),
-                        upper.im.shift_elements_right::<1>(0.0),
-                    );
-                    spectra[(n, channel, 0)].add(Complex { re, im });
-                } else {
-                    spectra[((band + 1) * N / 2 + n, channel, 0)].set(upper);
-                }
+                lower[n * channels + channel].set(values[n] * window[n] + last[n]);
+                last[n] = values[N / 2 + n] * window[N / 2 + n];
             }
         }
-    }
-}
-
-#[inline(always)]
-fn reversed<const N: usize>(index: usize) -> usize {
-    index.reverse_bits() >> (usize::BITS - N.ilog2())
-}
-
-/// A radix-2 transform in every lane, with the exponent's sign given. Its output is in bit-reversed order.
-#[inline(always)]
-fn transform<S: Simd, const N: usize>(simd: S, values: &mut [Complex<S>; N], sign: f32) {
-    butterflies::<S, N, 16>(simd, values, sign);
-    butterflies::<S, N, 8>(simd, values, sign);
-    butterflies::<S, N, 4>(simd, values, sign);
-    butterflies::<S, N, 2>(simd, values, sign);
-    butterflies::<S, N, 1>(simd, values, sign);
-}
-
-#[inline(always)]
-fn butterflies<S: Simd, const N: usize, const SPAN: usize>(
-    simd: S,
-    values: &mut [Complex<S>; N],
-    sign: f32,
-) {
-    for group in 0..N / (2 * SPAN) {
-        for n in 0..SPAN {
-            let first = 2 * SPAN * group + n;
-            let (a, b) = (values[first], values[first + SPAN]);
-            let (difference, turn) = (a - b, n * 16 / SPAN);
-            values[first] = a + b;
-            values[first + SPAN] = match turn {
-                0 => difference,
-                8 => Complex {
-                    re: difference.im * -sign,
-                    im: difference.re * sign,
-                },
-                _ => {
-                    let cosine = if turn < 8 {
-                        COSINES[turn]
-                    } else {
-                        -COSINES[16 - turn]
-                    };
-                    difference
-                        * Complex {
-                            re: splat(simd, cosine),
-                            im: splat(simd, sign * COSINES[turn.abs_diff(8)]),
-                        }
-                }
-            };
+        for (n, Complex { re, im }) in last[..N / 2].iter().enumerate() {
+            let (re, im) = (
+                re.shift_elements_right::<1>(0.0),
+                im.shift_elements_right::<1>(0.0),
+            );
+            halves[n * channels + channel].add(Complex { re, im });
         }
     }
+}
+
+#[inline(always)]
+fn weights<const N: usize>(window: &[f32]) -> [f32; N] {
+    std::array::from_fn(|n| window[n])
+}
+
+/// A Fourier transform of 4 or 8 points in every lane, with the exponent's sign given.
+#[inline(always)]
+fn transform<S: Simd, const N: usize>(mut values: [Complex<S>; N], sign: f32) -> [Complex<S>; N] {
+    let [a, b, c, d, e, f, g, h] = values[..] else {
+        let result = four([values[0], values[1], values[2], values[3]], sign);
+        values.copy_from_slice(&result);
+        return values;
+    };
+    let (even, odd) = (four([a, c, e, g], sign), four([b, d, f, h], sign));
+    let turned = [
+        odd[0],
+        eighth(odd[1], sign),
+        quarter(odd[2], sign),
+        quarter(eighth(odd[3], sign), sign),
+    ];
+    for n in 0..4 {
+        (values[n], values[n + N / 2]) = (even[n] + turned[n], even[n] - turned[n]);
+    }
+    values
+}
+
+#[inline(always)]
+fn four<S: Simd>([a, b, c, d]: [Complex<S>; 4], sign: f32) -> [Complex<S>; 4] {
+    let (sums, differences) = ([a + c, b + d], [a - c, quarter(b - d, sign)]);
+    [
+        sums[0] + sums[1],
+        differences[0] + differences[1],
+        sums[0] - sums[1],
+        differences[0] - differences[1],
+    ]
+}
+
+/// A quarter turn, one way or the other.
+#[inline(always)]
+fn quarter<S: Simd>(value: Complex<S>, sign: f32) -> Complex<S> {
+    value.times_i() * sign
+}
+
+#[inline(always)]
+fn eighth<S: Simd>(value: Complex<S>, sign: f32) -> Complex<S> {
+    (value + quarter(value, sign)) * FRAC_1_SQRT_2
 }
 
 #[cfg(test)]
@@ -215,7 +196,7 @@ mod tests {
 
     #[test]
     fn a_click_lands_in_its_moment_and_comes_back() {
-        for moments in [4, 8, 16, 32] {
+        for moments in [4, 8] {
             let (size, sub_bands) = (2048, SubBands::new(moments));
             let mut click = vec![0.0; size];
             click[size / 4] = 1.0;

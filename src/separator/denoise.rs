@@ -58,9 +58,10 @@ impl Denoiser {
     }
 
     fn deal(&mut self) {
-        let (bands, channels, moments) = self.cells.shape();
-        let (talkers, size, leak) = (channels - 1, channels * moments, self.leak);
         vectorised!(|simd| {
+            let (bands, channels, moments) = self.cells.shape();
+            let (talkers, size, leak) = (channels - 1, channels * moments, self.leak);
+
             for (band, powers) in self.powers.chunks_exact_mut(size).enumerate() {
                 for (cell, power) in self.cells.layer(band).iter().zip(powers) {
                     power.set(cell.get(simd).power());

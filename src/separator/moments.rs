@@ -69,9 +69,10 @@ impl Curvatures {
     }
 
     fn add(&mut self, weight: &Lanes, slopes: &[Line], outputs: &Stack) {
-        let (layers, talkers) = self.shape;
-        self.factors[talkers] = Line(*weight);
         vectorised!(|simd| {
+            let (layers, talkers) = self.shape;
+            self.factors[talkers] = Line(*weight);
+
             for (band, rows) in self
                 .sums
                 .chunks_exact_mut(talkers * (talkers + 1))

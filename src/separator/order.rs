@@ -190,11 +190,12 @@ impl Shares {
     }
 
     fn measure(&mut self, cells: &Stack, weight: &Lanes) {
-        let ((bands, talkers, _), moments) = (cells.shape(), self.moments);
-        let size = talkers * moments;
-        self.weight = Line(weight.map(|weight| weight / moments as f32));
-        self.references.fill(Line::default());
         vectorised!(|simd| {
+            let ((bands, talkers, _), moments) = (cells.shape(), self.moments);
+            let size = talkers * moments;
+            self.weight = Line(weight.map(|weight| weight / moments as f32));
+            self.references.fill(Line::default());
+
             for band in 0..bands {
                 let (cells, shares) = (cells.layer(band), &mut self.shares[band * size..][..size]);
                 for moment in 0..moments {
@@ -231,9 +232,10 @@ impl Shares {
     }
 
     fn add_up(&mut self) {
-        let ((bands, talkers, _), moments) = (self.products.shape(), self.moments);
-        let row = |n: usize| &self.shares[n * moments..][..moments];
         vectorised!(|simd| {
+            let ((bands, talkers, _), moments) = (self.products.shape(), self.moments);
+            let row = |n: usize| &self.shares[n * moments..][..moments];
+
             let weight = self.weight.get(simd);
             for band in 0..bands {
                 for output in 0..talkers {

@@ -101,14 +101,15 @@ impl Scorer {
 
     pub fn score(&mut self, cells: &mut Stack) {
         self.measure(cells);
-        let (bands, talkers, moments) = cells.shape();
-        let (model, size, taper) = (self.model, talkers * moments, &self.taper[..moments]);
-        let (nearby, mean) = (
-            model.local / (3.0 + 2.0 * OUTER),
-            taper.iter().sum::<f32>().recip(),
-        );
-        let (powers, leaks) = (&self.powers[..], &mut self.leaks[..moments]);
         vectorised!(|simd| {
+            let (bands, talkers, moments) = cells.shape();
+            let (model, size, taper) = (self.model, talkers * moments, &self.taper[..moments]);
+            let (nearby, mean) = (
+                model.local / (3.0 + 2.0 * OUTER),
+                taper.iter().sum::<f32>().recip(),
+            );
+            let (powers, leaks) = (&self.powers[..], &mut self.leaks[..moments]);
+
             for band in 0..bands {
                 let near = |n: usize| &powers[(band + n).saturating_sub(2).min(bands - 1) * size..];
                 let near = [near(0), near(1), near(2), near(3), near(4)];
@@ -143,9 +144,10 @@ impl Scorer {
 
     /// Fills in the powers and the envelopes.
     fn measure(&mut self, cells: &Stack) {
-        let (bands, talkers, moments) = cells.shape();
-        self.envelopes.fill(Line::default());
         vectorised!(|simd| {
+            let (bands, talkers, moments) = cells.shape();
+            self.envelopes.fill(Line::default());
+
             for (band, powers) in self.powers.chunks_exact_mut(talkers * moments).enumerate() {
                 for talker in 0..talkers {
                     let usual = self.usual[band * talkers + talker].get(simd);
