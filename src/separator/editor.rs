@@ -19,6 +19,10 @@ use crate::dsp::pool;
 pub const STEP: usize = 4096;
 /// How far a talker moves, in gates, before the filters are learnt again.
 const MOVED: f32 = 0.3;
+/// A span of this many steps is learnt from nothing if someone has moved by a gate, or after more than so
+/// many rounds: each fits a little more of what is only chance.
+const LONG_STEPS: usize = 20;
+const STALE_ROUNDS: usize = 4;
 /// The most steps that are played in one piece. Each piece costs a window more than its length.
 const PIECE_STEPS: usize = 32;
 
@@ -87,8 +91,9 @@ pub struct Editor {
     /// Input frames separated.
     done: u64,
     solution: Option<Solution>,
-    /// Who was where when it was last started from nothing.
+    /// Who was where when it was last started from nothing, and the rounds since.
     started: Cast,
+    rounds: usize,
     splicer: Splicer,
     meters: Meters,
 }
@@ -102,6 +107,7 @@ impl Editor {
             done: 0,
             solution: None,
             started: Cast::default(),
+            rounds: 0,
             splicer: Splicer::default(),
             meters: Meters::default(),
         }
@@ -184,15 +190,19 @@ impl Editor {
         let recall = memory.recall(sources, passage.gate, mics);
         let window = recall.window(self.plan.window);
         let mut rounds = (span.len() / 8).clamp(2, 4);
-        let is_worth_a_start = span.len() >= 20 && !cast.is_like(&self.started, passage.gate);
+        // A start may put talkers without a place in another order.
+        let is_stale = self.rounds > STALE_ROUNDS && sources.iter().all(|source| source.is_located);
+        let is_worth_a_start =
+            span.len() >= LONG_STEPS && (is_stale || !cast.is_like(&self.started, passage.gate));
         let is_known = |last: &Solution| {
             last.mics == *mics && sources.iter().all(|source| last.ids.contains(&source.id))
         };
         if is_worth_a_start || !self.solution.as_ref().is_some_and(is_known) {
             self.solution = Solution::start(memory, &recall, window, mics, steps);
             rounds = rounds.max(3);
-            self.started = cast.clone();
+            (self.started, self.rounds) = (cast.clone(), 0);
         }
+        self.rounds += rounds;
         let problem = memory.problem(&recall, window, mics);
         for _ in 0..rounds {
             self.solution = Some(Solution::improve(

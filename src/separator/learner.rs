@@ -238,7 +238,7 @@ impl Learner {
             .filter(|_| !is_afresh)
             .or(start.as_ref());
         let problem = memory.problem(recall, window, mics);
-        let solution = Solution::improve(carried, &problem, recall, mics, self.budget.steps);
+        let mut solution = Solution::improve(carried, &problem, recall, mics, self.budget.steps);
 
         let last_taps = |id: &u32| {
             let last = last.as_ref()?;
@@ -267,6 +267,7 @@ impl Learner {
             mics,
             rows.filter_map(|(source, row)| Some((source.slot?, row))),
         );
+        solution.relax();
         self.learnt = Some(Learnt {
             solution,
             probe: Probe::new(&causal, mics.len()),

@@ -10,6 +10,7 @@ use crate::dsp::stack::Stack;
 /// Someone who has moved this many gates is learnt anew.
 const RESTART: f32 = 1.5;
 const FIXED_POINT_STEPS: usize = 3;
+const RELAXATION: f32 = 0.15;
 
 /// Who has been unmixed from which mics, and by what.
 pub struct Solution {
@@ -43,6 +44,15 @@ impl Solution {
                 steps,
             ))
         })
+    }
+
+    /// Moves each bin's filters a little towards those of its neighbours. The next steps put back what the
+    /// audio bears out, so what it does not cannot pile up over many updates.
+    pub fn relax(&mut self) {
+        self.filters = self
+            .filters
+            .affine(1.0 - RELAXATION, 0.0)
+            .plus(RELAXATION, &self.filters.smoothed(1));
     }
 
     /// Goes on from the last solution for these mics, if there is one, with `steps` natural-gradient steps.

@@ -14,7 +14,8 @@ use crate::ica::rules;
 
 /// The layers that go through a run of algebra together, while they are in a core's own cache.
 const PART_LAYERS: usize = 32;
-/// The longest Newton step, against a row's length of 1.
+/// The share of a Newton step that is taken, and the longest step, against a row's length of 1.
+const STEP_SIZE: f32 = 0.9;
 const LONGEST_STEP: f32 = 0.5;
 /// Outputs that look Gaussian have a Hessian of 1, at which the Newton step has no bound.
 const HESSIAN_FLOOR: f32 = 1.4;
@@ -226,7 +227,7 @@ impl Moments {
             .sqrt()
             .affine(LONGEST_STEP.recip(), 0.0)
             .at_least(1.0);
-        w.plus(-1.0, &step.over(&length))
+        w.plus(-STEP_SIZE, &step.over(&length))
     }
 }
 

@@ -17,6 +17,9 @@ const CELL_FRAMES: usize = 1024;
 const FLOOR: f32 = 0.02;
 /// The share of every output's power that is taken to be in each of them.
 const LEAK: f32 = 0.03;
+/// How much less a cell counts for each time its usual variance. Loud cells correlate by chance, and where
+/// everyone is loud that otherwise pulls the outputs further off with every step.
+const LOUD_DISCOUNT: f32 = 0.03;
 /// The weight of the next bands but one in the local power. A band and the next ones have 1.
 const OUTER: f32 = 0.4;
 
@@ -126,12 +129,14 @@ impl Scorer {
                     let [a, b, c, d, e] = std::array::from_fn(|n| &near[n][first..][..moments]);
                     let envelopes = &self.envelopes[first..][..moments];
                     let cells = &mut cells.layer_mut(band)[first..][..moments];
+                    let discount = usual.approximate_recip() * (LOUD_DISCOUNT * model.local);
                     let mut slope = splat(simd, 0.0);
                     for n in 0..moments {
                         let inner = b[n].get(simd) + c[n].get(simd) + d[n].get(simd);
                         let local = (a[n].get(simd) + e[n].get(simd)).mul_add(OUTER, inner);
                         let shared = usual.mul_add(envelopes[n].get(simd), leaks[n].get(simd));
                         let divisor = model.mixture.divisor(local.mul_add(nearby, shared), usual);
+                        let divisor = divisor * divisor.mul_add(discount, 1.0);
                         let weight = divisor.approximate_recip() * taper[n];
                         cells[n].set(cells[n].get(simd) * weight);
                         slope = weight.mul_add(taper[n], slope);
