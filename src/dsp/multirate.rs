@@ -98,3 +98,28 @@ impl Decimator {
         self.waiting.drain(..(out.len() - before) * self.factor);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn interpolating_adds_a_kernel_for_each_sample() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..50 {
+            let (factor, lengths) = (
+                random.usize(1..7),
+                [0..200, 1..130, 0..1500].map(|n| random.usize(n)),
+            );
+            let [signal, kernel, mut out] =
+                lengths.map(|n| Vec::from_iter((0..n).map(|_| random.f32() - 0.5)));
+            let mut expected = out.clone();
+            for (n, sample) in signal.iter().enumerate() {
+                let each = expected.iter_mut().skip(n * factor).zip(&kernel);
+                each.for_each(|(sum, tap)| *sum += sample * tap);
+            }
+            add_interpolated(&mut out, &signal, factor, &kernel);
+            assert!(out.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4));
+        }
+    }
+}

@@ -216,3 +216,71 @@ fn add_outers<S: Simd, const N: usize>(simd: S, sums: &mut Stack, terms: &[Outer
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use num_complex::Complex32;
+
+    use super::*;
+    use crate::dsp::lanes::LANES;
+
+    const LAYERS: usize = 6;
+
+    fn assert_entries(stack: &Stack, entry: impl Fn(usize, usize, usize) -> Complex32) {
+        let expected = Stack::from_bins(stack.shape(), entry);
+        let error = stack.plus(-1.0, &expected);
+        let squares = error.row_dots(&error);
+        assert!(
+            squares
+                .packs()
+                .iter()
+                .flat_map(|pack| pack.re)
+                .all(|square| square < 1e-9)
+        );
+    }
+
+    #[test]
+    fn every_shape_and_count_gives_the_plain_sums() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..40 {
+            let [height, inner, width, count] = [(); 4].map(|()| random.usize(1..=9));
+            let mut noise = |height: usize, width: usize| {
+                let mut stack = Stack::zeros(LAYERS, height, width);
+                for pack in stack.packs_mut() {
+                    [pack.re, pack.im] = [(); 2].map(|()| array::from_fn(|_| random.f32() - 0.5));
+                }
+                stack
+            };
+            let (left, right) = (noise(height, inner), noise(inner, width));
+            let times = |right: &Stack, bin: usize, i: usize, j: usize| -> Complex32 {
+                (0..inner)
+                    .map(|k| left.at_bin(bin, i, k) * right.at_bin(bin, k, j))
+                    .sum()
+            };
+            assert_entries(&left.product(&right), |bin, i, j| times(&right, bin, i, j));
+            assert_entries(&left.product_with_adjoint(&right.adjoint()), |bin, i, j| {
+                times(&right, bin, i, j)
+            });
+
+            let columns: Vec<Stack> = (0..count).map(|_| noise(inner, 1)).collect();
+            let mut results = vec![noise(height, 1); count];
+            left.apply(&Vec::from_iter(&columns), &mut results);
+            for (result, column) in results.iter().zip(&columns) {
+                assert_entries(result, |bin, i, _| times(column, bin, i, 0));
+            }
+
+            let (mut sum, weight) = (
+                left.clone(),
+                array::from_fn::<_, LANES, _>(|lane| lane as f32 / 16.0),
+            );
+            let terms = Vec::from_iter(results.iter().zip(&columns).map(|(y, x)| (&weight, y, x)));
+            sum.add_outers(&terms);
+            assert_entries(&sum, |bin, i, j| {
+                let each = terms
+                    .iter()
+                    .map(|(_, y, x)| y.at_bin(bin, i, 0) * x.at_bin(bin, j, 0).conj());
+                left.at_bin(bin, i, j) + each.sum::<Complex32>() * weight[bin / LAYERS]
+            });
+        }
+    }
+}

@@ -167,3 +167,20 @@ fn copies_and_silence_give_finite_output_and_the_cause() {
         }
     }
 }
+
+#[test]
+fn the_number_of_cores_changes_nothing_in_a_whole_file() {
+    let folder = Folder::with_input(12);
+    let [one, three] = ["1", "3"].map(|threads| {
+        let mut command = folder.command("separate in.wav -o out.wav -fq");
+        assert!(
+            command
+                .env("RAYON_NUM_THREADS", threads)
+                .status()
+                .unwrap()
+                .success()
+        );
+        folder.read("out.wav")
+    });
+    assert!(one == three && one.1 > 1);
+}

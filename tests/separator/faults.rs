@@ -33,7 +33,7 @@ fn changed(change: impl Fn(f32) -> f32) -> Vec<f32> {
 #[test]
 fn level_and_offset_do_not_matter() {
     at_least(*CLEAN_DB, 17.0);
-    for scale in [10f32.powf(-2.5), 30_000.0] {
+    for scale in [10f32.powf(-2.5), 30_000.0, i32::MAX as f32] {
         at_least(gain_db(&changed(|x| x * scale), scale), *CLEAN_DB - 1.0);
     }
     at_least(gain_db(&changed(|x| x + 0.2), 1.0), *CLEAN_DB - 1.0);

@@ -1,5 +1,7 @@
 //! Whole recordings.
 
+use rayon::prelude::*;
+
 use super::*;
 
 #[test]
@@ -61,5 +63,38 @@ fn mics_at_one_point_separate_when_the_number_is_given() {
     at_least(
         Separated::live(&take.mix, &settings).worst_db(&take, span(8.0..12.0)),
         15.0,
+    );
+}
+
+#[test]
+fn stretches_cover_a_recording_of_any_length() {
+    // The lengths at which the listener is handed audio, and at which a passage is ready, and one frame either side.
+    let edges = [0, 1, 8, 160, 168].map(|steps| steps * 4096_usize);
+    let take = party(2, 1, RATE).render(edges[4] + 1);
+    for frames in edges
+        .into_iter()
+        .flat_map(|edge| edge.saturating_sub(1)..=edge + 1)
+    {
+        let out = Separated::whole(&take.mix[..2 * frames], &Settings::new(2, RATE));
+        assert_eq!(out.audio.len(), frames * out.channels);
+        assert!(out.reports.is_sorted_by(|a, b| a.frame < b.frame));
+        assert_eq!(
+            out.reports.last().map_or(0, |report| report.frame),
+            frames as u64
+        );
+    }
+}
+
+#[test]
+fn recordings_can_be_separated_from_the_threads_of_a_callers_own_pool() {
+    let (take, settings) = (
+        party(3, 2, RATE).render(frames(6.0)),
+        Settings::new(3, RATE),
+    );
+    let alone = Separated::whole(&take.mix, &settings).audio;
+    let many = 0..2 * rayon::current_num_threads();
+    assert!(
+        many.into_par_iter()
+            .all(|_| Separated::whole(&take.mix, &settings).audio == alone)
     );
 }
