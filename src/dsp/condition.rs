@@ -8,16 +8,17 @@ use super::lanes::{Line, Real, load_padded, splat, vectorised};
 
 /// Low enough that the phase at 100 Hz is wrong by only -40 dB.
 const CORNER_HZ: f32 = 1.0;
-/// Room for floats that were written on the scale of 32-bit integers, and low enough that sums of squares stay finite.
-const LARGEST_SAMPLE: f32 = 2.2e9;
+/// A sample over the first of these is corrupt, unless the one before was past full scale too: some programs
+/// write floats on the scale of 32-bit integers. The second is low enough that sums of squares stay finite.
+const LARGEST_SAMPLES: [f32; 2] = [1e6, 2.2e9];
 /// Smaller results become zero, so that fading to silence never reaches the slow denormal range.
 const SMALLEST_SAMPLE: f32 = 1e-12;
 
 /// Conditions up to sixteen channels, one in each lane.
 pub struct Conditioner {
     channels: usize,
-    /// The last plausible samples, and what came of them.
-    last: [Line; 2],
+    /// The last plausible samples, what came of them, and the size of the last samples of all.
+    last: [Line; 3],
     /// The share of the next sample that goes into the offset, and what that falls to.
     share: f32,
     least_share: f32,
@@ -46,9 +47,15 @@ impl Conditioner {
         vectorised!(|simd| {
             let zero = splat(simd, 0.0);
             let (mut input, mut output) = (self.last[0].get(simd), self.last[1].get(simd));
+            let mut size = self.last[2].get(simd);
             for (n, conditioned) in self.conditioned.iter_mut().enumerate() {
                 let frame = load_padded(simd, &frames[n * channels..]);
-                let is_plausible = frame.abs().simd_le(LARGEST_SAMPLE);
+                let [usual, most] = LARGEST_SAMPLES;
+                let largest = size
+                    .simd_gt(1.0)
+                    .select(splat(simd, most), splat(simd, usual));
+                size = frame.abs();
+                let is_plausible = size.simd_le(largest);
                 // The offset is the input less the output. Held in that form, a large one costs no precision.
                 let rest = output.mul_add(1.0 - share, (frame - input) * (1.0 - share));
                 conditioned.set(is_plausible.select(audible(rest), zero));
@@ -59,7 +66,7 @@ impl Conditioner {
                     share /= 1.0 + share;
                 }
             }
-            self.last = [Line(input.to_array()), Line(audible(output).to_array())];
+            self.last = [input, audible(output), size].map(|values| Line(values.to_array()));
         });
         self.share = share;
     }

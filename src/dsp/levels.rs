@@ -4,9 +4,9 @@ use fearless_simd::prelude::*;
 
 use super::lanes::{Lanes, load_padded, splat, vectorised};
 
-/// With a channel in each lane. What is not a finite number is left out.
+/// With a channel in each lane.
 pub struct Levels {
-    /// The mean square, less that of the mean.
+    /// The mean square, less that of the mean, of the samples that are finite.
     pub variances: Lanes,
     pub peaks: Lanes,
 }
@@ -17,16 +17,16 @@ impl Levels {
             let (zero, first) = (splat(simd, 0.0), load_padded(simd, frames));
             // Measured from the first sample, a constant gives exactly zero.
             let origin = first.is_finite().select(first, zero);
-            let [mut sum, mut squares, mut peaks] = [zero; 3];
-            let count = frames.len() / channels;
-            for n in 0..count {
-                let frame = load_padded(simd, &frames[n * channels..]);
-                let frame = frame.is_finite().select(frame, origin);
-                sum += frame - origin;
-                squares += (frame - origin) * (frame - origin);
-                peaks = peaks.max(frame.abs());
+            let [mut count, mut sum, mut squares, mut peaks] = [zero; 4];
+            for first in (0..frames.len()).step_by(channels) {
+                let frame = load_padded(simd, &frames[first..]);
+                let offset = frame.is_finite().select(frame - origin, zero);
+                count += frame.is_finite().select(splat(simd, 1.0), zero);
+                sum += offset;
+                squares += offset * offset;
+                peaks = frame.abs().simd_gt(peaks).select(frame.abs(), peaks);
             }
-            let (mean, power) = (sum / count.max(1) as f32, squares / count.max(1) as f32);
+            let (mean, power) = (sum / count.max(1.0), squares / count.max(1.0));
             Self {
                 variances: (power - mean * mean)
                     .min_precise(f32::MAX)

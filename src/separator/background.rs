@@ -28,10 +28,25 @@ impl<S: Send + 'static, T: Default + Send + 'static> Background<S, T> {
             .unwrap_or_else(|panic| resume_unwind(panic))
     }
 
+    /// The last job's result if it is done, and otherwise the default.
+    pub fn poll(&mut self) -> T {
+        if self.job.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.wait()
+        } else {
+            T::default()
+        }
+    }
+
     /// Waits for the last job, starts this one, and gives the last one's result.
     pub fn start(&mut self, job: impl FnOnce(&mut S) -> T + Send + 'static) -> T {
         let (result, state) = (self.wait(), self.state.clone());
         self.job = Some(thread::spawn(move || job(&mut state.lock())));
         result
+    }
+}
+
+impl<S, T> Drop for Background<S, T> {
+    fn drop(&mut self) {
+        drop(self.job.take().map(JoinHandle::join));
     }
 }

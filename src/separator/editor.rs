@@ -7,6 +7,7 @@ use super::memory::Memory;
 use super::meter::Meters;
 use super::offline::Stretch;
 use super::plan::Plan;
+use super::postfilter::PostFilter;
 use super::report::{Mic, Report};
 use super::settings::Settings;
 use super::solution::Solution;
@@ -88,6 +89,9 @@ pub struct Editor {
     plan: Plan,
     budget: Budget,
     suppress: bool,
+    rate_hz: u32,
+    /// With the ids that it is for. It takes many seconds to find their noise, so it goes on from piece to piece.
+    post_filter: Option<(Vec<u32>, PostFilter)>,
     /// Input frames separated.
     done: u64,
     solution: Option<Solution>,
@@ -104,6 +108,8 @@ impl Editor {
             plan: Plan::new(settings),
             budget: Budget::of(settings.effort),
             suppress: settings.suppress,
+            rate_hz: settings.rate_hz,
+            post_filter: None,
             done: 0,
             solution: None,
             started: Cast::default(),
@@ -132,7 +138,10 @@ impl Editor {
             let end = (first + 1..steps).find(differs).unwrap_or(steps);
             let cast = &casts[(first + end) / 2];
             self.learn(&mut passage, cast, first..end);
-            for (piece, voices) in self.play(&tape, cast, first..end) {
+            for (piece, mut voices) in self.play(&tape, cast, first..end) {
+                if self.suppress {
+                    self.suppress(&mut voices);
+                }
                 let steps = casts[piece.clone()].iter().zip(&passage.notes[piece]);
                 stretches.push(self.deliver(voices, steps, last_frame));
             }
@@ -140,6 +149,17 @@ impl Editor {
         }
 
         stretches
+    }
+
+    fn suppress(&mut self, voices: &mut Voices) {
+        let (ids, mut audio): (Vec<u32>, Vec<_>) =
+            voices.iter_mut().map(|(id, voice)| (*id, voice)).unzip();
+        self.post_filter.take_if(|(last, _)| *last != ids);
+        let fresh = || (ids, PostFilter::new(audio.len(), self.rate_hz, true));
+        self.post_filter
+            .get_or_insert_with(fresh)
+            .1
+            .apply(&mut audio);
     }
 
     /// The next stretch, from the voices over its steps. It ends no later than `last_frame`.
@@ -223,13 +243,7 @@ impl Editor {
             let frames = piece.start * STEP..piece.end * STEP;
             (
                 piece,
-                tape.play(
-                    frames,
-                    self.solution.as_ref(),
-                    &cast.sources,
-                    &cast.mics,
-                    self.suppress,
-                ),
+                tape.play(frames, self.solution.as_ref(), &cast.sources, &cast.mics),
             )
         })
     }

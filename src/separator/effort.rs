@@ -13,16 +13,16 @@ pub struct Budget {
     pub growth: f32,
     /// Natural-gradient steps in an update.
     pub steps: usize,
-    /// Conjugate-gradient steps in a causal fit.
+    /// Conjugate-gradient steps in a causal fit, and twice as many while someone is new.
     pub fit_steps: usize,
 }
 
 impl Budget {
     pub fn of(effort: Effort) -> Self {
         let (memory_seconds, window_share, least_seconds, growth, steps, fit_steps) = match effort {
-            Effort::Low => (12.0, 0.5, 0.7, 0.35, 3, 10),
-            Effort::Normal => (30.0, 1.0, 0.3, 0.16, 4, 20),
-            Effort::High => (45.0, 1.0, 0.19, 0.06, 8, 40),
+            Effort::Low => (12.0, 0.5, 0.7, 0.35, 3, 7),
+            Effort::Normal => (30.0, 1.0, 0.3, 0.16, 4, 17),
+            Effort::High => (45.0, 1.0, 0.19, 0.06, 8, 34),
         };
         Self {
             memory_seconds,

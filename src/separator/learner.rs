@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::causal;
-use super::toeplitz::Taps;
-
 use super::effort::Budget;
 use super::filters::{Filters, at_input_rate};
 use super::intake::Intake;
@@ -14,6 +12,7 @@ use super::recall::Recall;
 use super::report::Report;
 use super::settings::{Effort, Error, Settings, whole_frames};
 use super::solution::Solution;
+use super::toeplitz::Taps;
 use super::tracker::{Source, unmixable};
 
 /// The most input frames that are copied at a time.
@@ -24,7 +23,6 @@ const TICK_SECONDS: f32 = 0.064;
 const SPEAKING_SECONDS: f32 = 0.7;
 /// With less speech than this, each update starts from the beams: the last one fitted mostly chance.
 const AFRESH_SECONDS: f32 = 2.0;
-
 /// The most new speech that an update waits for.
 const LONGEST_REST_SECONDS: f32 = 20.0;
 
@@ -254,7 +252,7 @@ impl Learner {
             &solution.filters,
             plan.learnt_lookahead(),
             &start,
-            self.budget.fit_steps,
+            self.budget.fit_steps * if recall.is_unsettled { 2 } else { 1 },
         );
 
         let places: Vec<_> = recall.sources.iter().map(|source| &source.place).collect();

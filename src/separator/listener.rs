@@ -13,7 +13,6 @@ const DOUBT_ONSETS: usize = 20;
 
 pub struct Listener {
     pub plan: Plan,
-
     /// Each mic's audio, at the learner's rate, that does not yet make a hop.
     waiting: Vec<Vec<f32>>,
     health: Health,

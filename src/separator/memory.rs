@@ -72,7 +72,6 @@ pub struct Memory {
     faults: u16,
     /// Frames heard.
     pub now: u64,
-
     /// The window and mics of the blocks' spectra.
     cached: (usize, Vec<usize>),
 }
@@ -89,7 +88,6 @@ impl Memory {
             heard: Vec::new(),
             faults: 0,
             now: 0,
-
             cached: (0, Vec::new()),
         }
     }

@@ -34,6 +34,8 @@ impl Offline {
     }
 
     /// Takes the next frames, and gives the stretches that are finished: most often none.
+    ///
+    /// The work goes on in other threads, so which call gives a stretch may vary. The stretches do not.
     pub fn push(&mut self, mics: &[f32]) -> Result<Vec<Stretch>, Error> {
         match &mut self.0 {
             Method::Filters(method) => method.push(mics),

@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 
 use super::renderer::cross_fade;
 use crate::dsp::fourier::{Fourier, Order};
-use crate::dsp::lanes::{LANES, Lanes, TINY, load, splat, vectorised};
+use crate::dsp::lanes::{Line, TINY, splat, vectorised};
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::Analyser;
 
@@ -45,7 +45,7 @@ pub struct PostFilter {
     signal: Vec<f32>,
     spectra: Stack,
     /// For each layer and slot, the smoothed power and its floor.
-    powers: Vec<[Lanes; 2]>,
+    powers: Vec<[Line; 2]>,
     /// Each slot's power over all bins, held through the gaps between syllables.
     held: Vec<f32>,
 }
@@ -75,21 +75,20 @@ impl PostFilter {
             outputs: vec![0.0; 2 * hop * slots],
             signal: vec![0.0; size],
             spectra: Stack::zeros(fourier.layers(), slots, 1),
-            powers: vec![[[0.0; LANES]; 2]; fourier.layers() * slots],
+            powers: vec![[Line::default(); 2]; fourier.layers() * slots],
             held: vec![0.0; slots],
             fourier,
         }
     }
 
-    /// Filters whole voices of one length, with no delay.
-    pub fn apply(voices: &mut [Vec<f32>], rate_hz: u32) {
-        let mut filter = Self::new(voices.len(), rate_hz, true);
-        let (delay, mut frame) = (filter.delay_frames(), vec![0.0; voices.len()]);
+    /// Filters the next piece of each slot, all of one length, with no delay. The pieces may overlap.
+    pub fn apply(&mut self, voices: &mut [&mut Vec<f32>]) {
+        let (delay, mut frame) = (self.delay_frames(), vec![0.0; voices.len()]);
         for now in 0..voices[0].len() + delay {
             for (sample, voice) in frame.iter_mut().zip(&*voices) {
                 *sample = voice.get(now).copied().unwrap_or(0.0);
             }
-            filter.process(&mut frame);
+            self.process(&mut frame);
             if let Some(then) = now.checked_sub(delay) {
                 voices
                     .iter_mut()
@@ -170,15 +169,12 @@ impl PostFilter {
                 for (layer, [power, floor]) in
                     self.powers[slot..].iter_mut().step_by(slots).enumerate()
                 {
-                    let smooth = (load(simd, power)
-                        + self.spectra[(layer, slot, 0)].get(simd).power()
-                        + TINY)
-                        * 0.5;
-                    smooth.store_array(power);
-                    (load(simd, floor) * FLOOR_RISE)
-                        .max(smooth * 1e-6)
-                        .min(smooth)
-                        .store_array(floor);
+                    let smooth =
+                        (power.get(simd) + self.spectra[(layer, slot, 0)].get(simd).power() + TINY)
+                            * 0.5;
+                    power.set(smooth);
+                    let risen = floor.get(simd) * FLOOR_RISE;
+                    floor.set(risen.max(smooth * 1e-6).min(smooth));
                     total += smooth;
                 }
                 *held = total.reduce_sum().max(*held * HOLD);
@@ -192,12 +188,12 @@ impl PostFilter {
             for (layer, powers) in self.powers.chunks_exact(slots).enumerate() {
                 let mut everyone = splat(simd, 0.0);
                 for [power, _] in powers {
-                    everyone += load(simd, power);
+                    everyone += power.get(simd);
                 }
                 for (slot, ([power, floor], held)) in powers.iter().zip(&self.held).enumerate() {
-                    let own = load(simd, power);
+                    let own = power.get(simd);
                     let unwanted =
-                        (((everyone - own) * LEAK + load(simd, floor) * NOISE) / own).min(1e3);
+                        (((everyone - own) * LEAK + floor.get(simd) * NOISE) / own).min(1e3);
                     let idle = (IDLE * (total - held) / held).min(1e3);
                     let gain = unwanted.mul_add(unwanted, 1.0).recip().max(LEAST_GAIN)
                         * (1.0 + idle * idle).recip();

@@ -119,10 +119,10 @@ impl Recording {
         self.stepped = self.tape.low[0].len();
     }
 
-    /// Starts on the next passage, if it has been heard, and then gives the stretches of the one before.
+    /// Starts on the next passage, if it has been heard. Gives the stretches of the one before once they are done.
     fn edit(&mut self, passage: Option<Passage>) -> Vec<Stretch> {
         let Some(passage) = passage else {
-            return Vec::new();
+            return self.editor.poll();
         };
         let frames = PASSAGE_STEPS * STEP * self.plan.factor;
         let rest = self.tape.after(PASSAGE_STEPS * STEP);

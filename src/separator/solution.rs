@@ -10,6 +10,7 @@ use crate::dsp::stack::Stack;
 /// Someone who has moved this many gates is learnt anew.
 const RESTART: f32 = 1.5;
 const FIXED_POINT_STEPS: usize = 3;
+/// The share of the way to its neighbours that a bin is moved between live updates.
 const RELAXATION: f32 = 0.15;
 
 /// Who has been unmixed from which mics, and by what.

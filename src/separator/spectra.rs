@@ -40,14 +40,14 @@ impl Spectra {
         &self,
         part: impl Fn(&[Spectrum]) -> [Stack; N] + Sync,
     ) -> [Stack; N] {
-        if !pool::is_inside() {
-            return part(&self.list);
+        let count = if pool::is_inside() { 2 } else { 1 };
+        let mut parts = pool::map(self.list.chunks(self.list.len().div_ceil(count)), part);
+        let mut sums = parts.swap_remove(0);
+        for other in &parts {
+            sums.iter_mut()
+                .zip(other)
+                .for_each(|(sum, other)| sum.add(other));
         }
-        let (first, second) = self.list.split_at(self.list.len() / 2);
-        let (mut sums, others) = rayon::join(|| part(first), || part(second));
-        sums.iter_mut()
-            .zip(&others)
-            .for_each(|(sum, other)| sum.add(other));
         sums
     }
 }

@@ -8,7 +8,6 @@ use std::ops::Range;
 use super::denoise::Denoiser;
 use super::filters::{crossover, upper_band};
 use super::plan::Plan;
-use super::postfilter::PostFilter;
 use super::solution::Solution;
 use super::tracker::Source;
 use crate::dsp::convolver::convolve;
@@ -91,10 +90,9 @@ impl Tape {
         solution: Option<&Solution>,
         sources: &[Source],
         mics: &[usize],
-        suppress: bool,
     ) -> Voices {
         let (factor, span) = (self.plan.factor, frames.start..frames.end + 2 * MARGIN);
-        let mut voices = match solution {
+        let voices = match solution {
             Some(solution) if factor == 1 => self.unmix(span, solution),
             Some(solution) => self.widen(span.start, &self.unmix(span, solution), sources, mics),
             None => {
@@ -106,12 +104,6 @@ impl Tape {
                 ]
             }
         };
-        if suppress {
-            PostFilter::apply(
-                &mut voices,
-                (self.plan.rate_hz * factor as f32).round() as u32,
-            );
-        }
         sources
             .iter()
             .map(|source| source.id)

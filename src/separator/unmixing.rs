@@ -12,7 +12,8 @@ use crate::dsp::pool;
 use crate::dsp::stack::Stack;
 use crate::ica::rules;
 
-/// The layers that go through a run of algebra together, while they are in a core's own cache.
+/// The layers that go through a run of algebra together, while they are in a core's own cache. Smoothing
+/// over bins stops at their ends.
 const PART_LAYERS: usize = 32;
 /// The share of a Newton step that is taken, and the longest step, against a row's length of 1.
 const STEP_SIZE: f32 = 0.9;

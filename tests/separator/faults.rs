@@ -54,11 +54,11 @@ fn clipping_now_and_then_does_not_spoil_what_is_learnt() {
 #[test]
 fn what_is_not_a_number_spoils_nothing() {
     let mut mix = TAKE.mix.clone();
-    for (n, bad) in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX]
+    for (n, bad) in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, 2e9]
         .into_iter()
         .enumerate()
     {
-        mix[4 * frames(2.0 * n as f32) + n] = bad;
+        mix[4 * frames(2.5 * n as f32) + n % 4] = bad;
     }
     at_least(gain_db(&mix, 1.0), *CLEAN_DB - 1.0);
 }

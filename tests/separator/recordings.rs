@@ -98,3 +98,23 @@ fn recordings_can_be_separated_from_the_threads_of_a_callers_own_pool() {
             .all(|_| Separated::whole(&take.mix, &settings).audio == alone)
     );
 }
+
+#[test]
+fn suppressing_goes_on_lowering_steady_noise_through_a_recording() {
+    let (mut scene, mut speech) = (party(4, 0, RATE), voice(0, RATE));
+    speech.resize(frames(40.0), 0.0);
+    speech[frames(10.0)..].fill(0.0);
+    scene.add_talker(speech, scene.room().seat(25.0, 1.1));
+    scene.set_hiss_db(-20.0);
+    let take = scene.render(frames(40.0));
+    for separate in [Separated::live, Separated::whole] {
+        let noise_db = |suppress| {
+            let settings = Settings {
+                suppress,
+                ..Settings::new(4, RATE)
+            };
+            power_db(&separate(&take.mix, &settings).channel(0, span(25.0..40.0)))
+        };
+        at_least(noise_db(false) - noise_db(true), 2.0);
+    }
+}

@@ -5,9 +5,10 @@ mod findings;
 mod recording;
 mod tracks;
 
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::mpsc::sync_channel;
-use std::{iter, thread};
+use std::thread;
 
 use super::{Failure, SeparationArgs, note};
 use crate::files::WriteError;
@@ -115,17 +116,21 @@ fn whole(
     results: &mut Results,
 ) -> Result<(), Failure> {
     let mut separator = Offline::new(settings)?;
-    thread::scope(|scope| {
+    thread::scope(|scope| -> Result<(), Failure> {
         // Decoding many channels is a good part of the work, so it has a thread of its own.
         let (sender, blocks) = sync_channel(2);
-        let mut decoded = iter::from_fn(|| recording.next_block(WHOLE_BLOCK_SECONDS).transpose());
-        scope.spawn(move || decoded.try_for_each(|block| sender.send(block)).is_ok());
+        let decoder = scope.spawn(move || {
+            while let Some(block) = recording.next_block(WHOLE_BLOCK_SECONDS)?
+                && sender.send(block).is_ok()
+            {}
+            Ok(())
+        });
         for block in blocks {
-            for stretch in separator.push(&block?)? {
+            for stretch in separator.push(&block)? {
                 results.add(stretch)?;
             }
         }
-        Ok::<(), Failure>(())
+        decoder.join().unwrap_or_else(|panic| resume_unwind(panic))
     })?;
     separator
         .finish()

@@ -55,7 +55,6 @@ impl Track {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile_in(scratch)?),
         };
-
         file.seek(SeekFrom::Start(start * SAMPLE_BYTES as u64))?;
         self.end = start + samples.len() as u64;
         file.write_all(cast_slice(samples))

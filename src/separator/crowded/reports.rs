@@ -4,8 +4,7 @@ use std::f32::consts::PI;
 
 use num_complex::Complex32;
 
-use crate::dsp::lanes::{LANES, TINY};
-use crate::dsp::levels::Levels;
+use crate::dsp::lanes::{LANES, TINY, dot};
 use crate::dsp::stack::Stack;
 use crate::separator::health::{self, Health};
 use crate::separator::meter::{Activity, decibels};
@@ -101,7 +100,7 @@ impl Reporter {
         let blocks = input.chunks(span * mics);
         let level = |n: usize, track: &Vec<f32>| {
             let samples = &track[n * span..track.len().min((n + 1) * span)];
-            decibels(Levels::new(samples, 1).variances[0])
+            decibels(dot(samples, samples) / samples.len() as f32)
         };
         let levels = |n: usize| tracks.iter().map(|track| level(n, track)).collect();
         let levels: Vec<Vec<f32>> = (0..blocks.len()).map(levels).collect();
