@@ -147,7 +147,8 @@ impl Capture {
                 {
                     break;
                 }
-                thread::sleep(Duration::from_millis(1));
+                self.meters.feeder.get_or_init(thread::current);
+                thread::park_timeout(Duration::from_millis(1));
             }
             self.write(block, |sample| sample, now_s());
         }

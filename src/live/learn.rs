@@ -90,6 +90,7 @@ impl Student {
             meters.learner_busy_s.add(started.elapsed().as_secs_f64());
             let due = self.heard + self.missed + self.learner.frames_until_due() as u64;
             meters.learner_due.set(due);
+            meters.feeder.get().inspect(|feeder| feeder.unpark());
             if meters.rendered.get() < due {
                 thread::park_timeout(IDLE);
             }

@@ -1,8 +1,9 @@
 //! Numbers that audio threads publish and others read. Every access is one atomic operation.
 
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{LazyLock, OnceLock};
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 /// Seconds on the one clock that all threads stamp with.
@@ -155,6 +156,8 @@ pub(super) struct Meters {
 
     /// The count of rendered frames at which the learner has work.
     pub learner_due: Count,
+    /// The thread of a source that waits for that work to be done.
+    pub feeder: OnceLock<Thread>,
     pub learner_busy_s: Gauge,
     /// When the update that is under way began, or 0.
     pub learning_since_s: Gauge,
