@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 from scene import Scene
 
 OURS, THEIRS = "#0072b2", "#999999"
+# With 16 mics, FastMNMF2 takes over ten minutes for a scene.
+MOST_FASTMNMF2_MICS = 8
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def arguments() -> argparse.Namespace:
     return args
 
 
-def line_up(program: Path, odas: Path | None) -> dict[str, Contender]:
+def line_up(program: Path, odas: Path | None, mics: int) -> dict[str, Contender]:
     ours = partial(contenders.unbabble, program)
     return {
         "unbabble, live": partial(ours, ["--live"]),
@@ -49,7 +51,7 @@ def line_up(program: Path, odas: Path | None) -> dict[str, Contender]:
         **({"ODAS, live": partial(contenders.odas, odas.resolve())} if odas else {}),
         "unbabble, whole file": partial(ours, []),
         "OverIVA, whole file": contenders.overiva,
-        "FastMNMF2, whole file": contenders.fastmnmf2,
+        **({"FastMNMF2, whole file": contenders.fastmnmf2} if mics <= MOST_FASTMNMF2_MICS else {}),
     }
 
 
@@ -84,7 +86,7 @@ def main() -> None:
             raise SystemExit(2)
         print("| scene | contender | gain in dB | cores |\n|---|---|---|---|")
         for scene in sorted(map(Scene.load, sorted(Path(scratch).iterdir())), key=lambda s: len(s.mix)):
-            for name, contender in line_up(build / "unbabble", args.odas).items():
+            for name, contender in line_up(build / "unbabble", args.odas, len(scene.mix)).items():
                 outputs, seconds = contender(scene)
                 result = Result(name, scene.gain_db(outputs), seconds / scene.seconds)
                 scenes.setdefault(scene.folder.name, []).append(result)
