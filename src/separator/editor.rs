@@ -209,11 +209,11 @@ impl Editor {
         let (memory, steps) = (&mut passage.memory, self.budget.steps);
         let recall = memory.recall(sources, passage.gate, mics);
         let window = recall.window(self.plan.window);
-        let mut rounds = (span.len() / 8).clamp(2, 4);
+        let has_moved = !cast.is_like(&self.started, passage.gate);
+        let mut rounds = (span.len() / 8).clamp(if has_moved { 2 } else { 1 }, 4);
         // A start may put talkers without a place in another order.
         let is_stale = self.rounds > STALE_ROUNDS && sources.iter().all(|source| source.is_located);
-        let is_worth_a_start =
-            span.len() >= LONG_STEPS && (is_stale || !cast.is_like(&self.started, passage.gate));
+        let is_worth_a_start = span.len() >= LONG_STEPS && (is_stale || has_moved);
         let is_known = |last: &Solution| {
             last.mics == *mics && sources.iter().all(|source| last.ids.contains(&source.id))
         };

@@ -6,10 +6,10 @@
 use fearless_simd::prelude::*;
 
 use super::MAX_TALKERS;
-use super::grid::{Cell, Grid};
+use super::grid::Grid;
 use super::hermitian::{Hermitian, column, for_mics, normalised};
 use super::order;
-use crate::dsp::lanes::{LANES, TINY, splat, vectorised};
+use crate::dsp::lanes::{LANES, Line, TINY, splat, vectorised};
 use crate::dsp::stack::Stack;
 
 /// Steps in which each bin is on its own.
@@ -32,7 +32,7 @@ pub fn shares(spectra: &Stack, talkers: usize) -> Grid {
     for time in 0..shares.times {
         let talker = random.usize(..talkers);
         (0..shares.layers)
-            .for_each(|layer| shares.at_mut(layer, time)[talker] = Cell([1.0; LANES]));
+            .for_each(|layer| shares.at_mut(layer, time)[talker] = Line([1.0; LANES]));
     }
     let shares = regroup(spectra, covariances(spectra, &shares), LONE_STEPS);
     regroup(spectra, covariances(spectra, &shares), 1)
@@ -82,7 +82,7 @@ pub fn with_newcomer(spectra: &Stack, known: &Grid) -> Grid {
             if !(start..start + MOMENT).contains(&time) {
                 let cells = shares.at_mut(layer, time);
                 cells[..newcomer].copy_from_slice(known.at(layer, time));
-                cells[newcomer] = Cell::default();
+                cells[newcomer] = Line::default();
             }
         }
     }

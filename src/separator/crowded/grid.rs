@@ -1,35 +1,13 @@
 //! Spectrograms, and real values on their grid of bins and times.
 
-use fearless_simd::{Simd, prelude::*};
+use fearless_simd::prelude::*;
 
-use crate::dsp::lanes::{LANES, Lanes, Real, load, splat, vectorised};
+use crate::dsp::lanes::{LANES, Line, splat, vectorised};
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::{Analyser, OverlapAdder};
 
 /// Keeps silence finite. Below any sample that the conditioner passes.
 const LEAST_SCALE: f32 = 1e-14;
-
-/// Sixteen real numbers on one cache line.
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-pub struct Cell(pub Lanes);
-
-impl Cell {
-    #[inline(always)]
-    pub fn get<S: Simd>(&self, simd: S) -> Real<S> {
-        load(simd, &self.0)
-    }
-
-    #[inline(always)]
-    pub fn set<S: Simd>(&mut self, value: Real<S>) {
-        value.store_array(&mut self.0);
-    }
-
-    #[inline(always)]
-    pub fn add<S: Simd>(&mut self, value: Real<S>) {
-        self.set(self.get(value.simd) + value);
-    }
-}
 
 /// A real number for each bin, time and talker, in the layers of an ordered spectrum.
 #[derive(Clone)]
@@ -37,12 +15,12 @@ pub struct Grid {
     pub layers: usize,
     pub times: usize,
     pub talkers: usize,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<Line>,
 }
 
 impl Grid {
     pub fn zeros(layers: usize, times: usize, talkers: usize) -> Self {
-        let cells = vec![Cell::default(); layers * times * talkers];
+        let cells = vec![Line::default(); layers * times * talkers];
         Self {
             layers,
             times,
@@ -66,25 +44,25 @@ impl Grid {
 
     /// One layer, time by time.
     #[inline(always)]
-    pub fn layer(&self, layer: usize) -> &[Cell] {
+    pub fn layer(&self, layer: usize) -> &[Line] {
         let size = self.times * self.talkers;
         &self.cells[layer * size..][..size]
     }
 
     #[inline(always)]
-    pub fn layer_mut(&mut self, layer: usize) -> &mut [Cell] {
+    pub fn layer_mut(&mut self, layer: usize) -> &mut [Line] {
         let size = self.times * self.talkers;
         &mut self.cells[layer * size..][..size]
     }
 
     /// Every talker's value at one time.
     #[inline(always)]
-    pub fn at(&self, layer: usize, time: usize) -> &[Cell] {
+    pub fn at(&self, layer: usize, time: usize) -> &[Line] {
         &self.cells[(layer * self.times + time) * self.talkers..][..self.talkers]
     }
 
     #[inline(always)]
-    pub fn at_mut(&mut self, layer: usize, time: usize) -> &mut [Cell] {
+    pub fn at_mut(&mut self, layer: usize, time: usize) -> &mut [Line] {
         &mut self.cells[(layer * self.times + time) * self.talkers..][..self.talkers]
     }
 
@@ -114,7 +92,7 @@ impl Grid {
 pub struct Spectrogram {
     /// Times by mics.
     pub spectra: Stack,
-    scales: Vec<Cell>,
+    scales: Vec<Line>,
     window: usize,
     hop: usize,
     frames: usize,
@@ -125,7 +103,7 @@ impl Spectrogram {
         let layers = window / 2 / LANES;
         let mut this = Self {
             spectra: Stack::zeros(0, 0, 0),
-            scales: vec![Cell([LEAST_SCALE; LANES]); layers],
+            scales: vec![Line([LEAST_SCALE; LANES]); layers],
             window,
             hop,
             frames: mics[0].len(),

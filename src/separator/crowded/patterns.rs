@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::grid::{Cell, Grid};
-use crate::dsp::lanes::{splat, vectorised};
+use super::grid::Grid;
+use crate::dsp::lanes::{Line, splat, vectorised};
 
 /// Spectra for each voice. Twice as many gain 0.1 dB.
 const PATTERNS: usize = 16;
@@ -13,7 +13,7 @@ const LEAST: f32 = 1e-8;
 pub struct Patterns {
     talker: usize,
     /// For each layer.
-    spectra: Vec<[Cell; PATTERNS]>,
+    spectra: Vec<[Line; PATTERNS]>,
     /// For each time.
     gains: Vec<[f32; PATTERNS]>,
 }
@@ -22,7 +22,7 @@ impl Patterns {
     pub fn new(powers: &Grid, talker: usize) -> Self {
         let mut random = fastrand::Rng::with_seed(talker as u64);
         let mut draw = |_| 0.5 + random.f32();
-        let mut cell = |_| Cell(std::array::from_fn(&mut draw));
+        let mut cell = |_| Line(std::array::from_fn(&mut draw));
         Self {
             talker,
             spectra: (0..powers.layers)
@@ -39,7 +39,7 @@ impl Patterns {
     /// Sets the talker's `variances` to their `powers`, moved a quarter of the way in decibels to the patterns.
     pub fn follow(&mut self, powers: &Grid, variances: &mut Grid) {
         vectorised!(|simd| {
-            let zeros = [Cell::default(); PATTERNS];
+            let zeros = [Line::default(); PATTERNS];
             let mut gain_pulls = vec![zeros; powers.times];
             let (mut new_sums, mut gain_sums) = (zeros, [0.0; PATTERNS]);
             for gains in &self.gains {
