@@ -22,10 +22,10 @@ impl<S: Send + 'static, T: Default + Send + 'static> Background<S, T> {
 
     /// The last job's result, once it is done. Without a job it is the default.
     pub fn wait(&mut self) -> T {
-        let ended = self.job.take().map(JoinHandle::join);
-        ended
-            .unwrap_or_else(|| Ok(T::default()))
-            .unwrap_or_else(|panic| resume_unwind(panic))
+        match self.job.take() {
+            Some(job) => job.join().unwrap_or_else(|panic| resume_unwind(panic)),
+            None => T::default(),
+        }
     }
 
     /// The last job's result if it is done, and otherwise the default.

@@ -147,7 +147,6 @@ impl Editor {
             }
             first = end;
         }
-
         stretches
     }
 

@@ -104,7 +104,7 @@ pub(super) fn upper_band(plan: &Plan, mics: &[usize], places: &[&Place]) -> Vec<
         .adjoint()
         .product(&arrivals)
         .inverse(BEAM_RIDGE)
-        .product(&arrivals.adjoint());
+        .product_with_adjoint(&arrivals);
     let (taper, mut beam) = (sine_window(2 * reach + 1), vec![0.0; size]);
     let mut filter = |talker: usize, mic: usize| {
         fourier.inverse(&beams, talker, mic, &mut beam);

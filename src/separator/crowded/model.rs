@@ -145,7 +145,7 @@ impl Reweighted for Model<'_> {
             let step = curvature.inverse(1e-6).product(&scatter).plus_identity(1.0);
             // Through a square root, so that rounding cannot make it indefinite.
             let root = step.product(&covariance.cholesky(0.0));
-            *covariance = normalised(root.product(&root.adjoint()));
+            *covariance = normalised(root.product_with_adjoint(&root));
         }
     }
 
