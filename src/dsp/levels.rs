@@ -37,3 +37,11 @@ impl Levels {
         })
     }
 }
+
+/// What digital silence reads as.
+pub const LOWEST_DB: f32 = -160.0;
+
+/// A power in dB.
+pub fn decibels(power: f32) -> f32 {
+    (10.0 * power.log10()).max(LOWEST_DB)
+}

@@ -26,47 +26,22 @@
 //! # Ok::<(), unbabble::separator::Error>(())
 //! ```
 
-mod background;
-mod causal;
-mod crowded;
-mod denoise;
-mod editor;
-mod effort;
-mod filters;
-mod health;
-mod intake;
-mod jumps;
+mod fir;
+mod history;
+mod input;
+mod iva;
 mod learner;
-mod listener;
-mod memory;
-mod meter;
-mod moments;
 mod offline;
-mod onsets;
-mod order;
-mod place;
 mod plan;
-mod postfilter;
-mod recall;
-mod recording;
 mod renderer;
 mod report;
-mod scheduled;
 mod settings;
-mod solution;
-mod spectra;
-mod tape;
-mod toeplitz;
-mod tracker;
-mod unmixing;
-mod voice;
-mod whitening;
+mod streaming;
+mod talkers;
 
-pub use crowded::Crowded;
-pub use filters::Filters;
 pub use learner::Learner;
-pub use offline::{Offline, Stretch};
-pub use renderer::Renderer;
+pub use offline::{Crowded, Offline, Stretch};
+pub use renderer::{Filters, Renderer};
 pub use report::{Mic, MicState, Report, Talker};
-pub use scheduled::Separator;
 pub use settings::{Effort, Error, MAX_DELAY_SECONDS, MAX_TALKERS, MICS, RATES_HZ, Settings};
+pub use streaming::Separator;

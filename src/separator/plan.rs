@@ -1,7 +1,6 @@
 //! The sizes that follow from the settings, shared by the renderer and the learner.
 
-use super::Settings;
-use super::place::Place;
+use super::settings::Settings;
 use crate::dsp::convolver::Layout;
 
 /// The algorithmic delay, which is all spent on look-ahead: the renderer has no block to wait for.
@@ -27,7 +26,7 @@ pub struct Plan {
     /// Input frames that a filter sees beyond the one that it renders.
     pub lookahead_frames: usize,
     /// The position of each of `mics`.
-    positions_m: Option<Vec<[f32; 2]>>,
+    pub positions_m: Option<Vec<[f32; 2]>>,
 }
 
 impl Plan {
@@ -57,12 +56,6 @@ impl Plan {
     /// The learner's frames in a time.
     pub fn frames(&self, seconds: f32) -> usize {
         (seconds * self.rate_hz) as usize
-    }
-
-    /// The direction of a place, if the mics' positions are known.
-    pub fn azimuth_deg(&self, place: &Place) -> Option<f32> {
-        let azimuth = place.azimuth_deg(self.positions_m.as_ref()?, self.rate_hz);
-        azimuth.is_finite().then_some(azimuth)
     }
 
     /// The input frames by which interpolating a learnt filter spreads it either way.

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use super::meter::decibels;
-use crate::dsp::levels::Levels;
+use crate::dsp::levels::{Levels, decibels};
 
 /// A sample this near to full scale has probably been clipped.
 const CLIPPING: f32 = 0.999;

@@ -1,0 +1,80 @@
+//! Turns learnt filters into those that the renderer applies, at the input's rate.
+//!
+//! Where the input is faster than the learner's audio, the band above the learner's is served by beams
+//! that pass each talker's direct sound and cancel the others'.
+
+use super::block_toeplitz::Taps;
+use crate::dsp::fourier::{Fourier, Order, sine_window};
+use crate::dsp::lanes::add_scaled;
+use crate::dsp::multirate::{add_interpolated, low_pass};
+use crate::separator::plan::Plan;
+use crate::separator::talkers::tdoa::{Place, steering};
+
+/// Where the learnt band gives way to the beams, as a share of the learner's rate.
+const CROSSOVER: f32 = 0.45;
+/// Keeps the beams tame where two talkers' direct sounds look alike.
+const BEAM_RIDGE: f32 = 0.05;
+
+/// One talker's filter for each mic in use.
+pub type Row = Vec<Vec<f32>>;
+
+/// The low-pass filter that bounds the learnt band, at the input's rate.
+pub fn crossover(plan: &Plan) -> Vec<f32> {
+    low_pass(CROSSOVER / plan.factor as f32, plan.interpolation_reach())
+}
+
+/// Each talker's learnt filters at the input's rate, with the whole of its band.
+pub fn at_input_rate(plan: &Plan, mics: &[usize], learnt: &[Taps], places: &[&Place]) -> Vec<Row> {
+    let split = |taps: &Taps| {
+        taps.chunks_exact(taps.len() / mics.len())
+            .map(<[f32]>::to_vec)
+            .collect::<Row>()
+    };
+    if plan.factor == 1 {
+        return learnt.iter().map(split).collect();
+    }
+    let kernel = crossover(plan);
+    let first =
+        plan.lookahead_frames - plan.interpolation_reach() - plan.learnt_lookahead() * plan.factor;
+    let mut rows = upper_band(plan, mics, places);
+    for (row, learnt) in rows.iter_mut().zip(learnt) {
+        for (filter, learnt) in row.iter_mut().zip(split(learnt)) {
+            filter.resize(first + learnt.len() * plan.factor + kernel.len(), 0.0);
+            add_interpolated(&mut filter[first..], &learnt, plan.factor, &kernel);
+        }
+    }
+    rows
+}
+
+/// Each talker's filters for the band above the crossover, `lookahead_frames` late.
+pub fn upper_band(plan: &Plan, mics: &[usize], places: &[&Place]) -> Vec<Row> {
+    let mut high_pass = crossover(plan);
+    high_pass.iter_mut().for_each(|tap| *tap = -*tap);
+    high_pass[plan.interpolation_reach()] += 1.0;
+    let reach = plan.lookahead_frames - plan.interpolation_reach();
+    let size = (4 * reach).next_power_of_two().max(512);
+    let mut fourier = Fourier::new(size, Order::Rising);
+    let arrivals = steering(places, mics, fourier.layers(), plan.factor);
+    let beams = arrivals
+        .adjoint()
+        .product(&arrivals)
+        .inverse(BEAM_RIDGE)
+        .product_with_adjoint(&arrivals);
+    let (taper, mut beam) = (sine_window(2 * reach + 1), vec![0.0; size]);
+    let mut filter = |talker: usize, mic: usize| {
+        fourier.inverse(&beams, talker, mic, &mut beam);
+        let early = beam[size - reach..].iter().map(|tap| -tap);
+        let mut filter = vec![0.0; 2 * plan.lookahead_frames + 1];
+        for (lag, (tap, taper)) in early.chain(beam.iter().copied()).zip(&taper).enumerate() {
+            add_scaled(
+                &mut filter[lag..],
+                (1.0 + BEAM_RIDGE) * tap * taper,
+                &high_pass,
+            );
+        }
+        filter
+    };
+    (0..places.len())
+        .map(|talker| (0..mics.len()).map(|mic| filter(talker, mic)).collect())
+        .collect()
+}

@@ -1,0 +1,258 @@
+//! Independent vector analysis of the remembered spectra: one unmixing matrix per bin.
+
+use super::permutation;
+use super::source_model::VoiceModel;
+use super::statistics::gather;
+use super::whitening::{Scaled, Whitening};
+use super::wiener_mask::Denoiser;
+use crate::dsp::fourier::{Fourier, Order};
+use crate::dsp::lanes::{LANES, TINY};
+use crate::dsp::pool;
+use crate::dsp::stack::Stack;
+use crate::ica::rules;
+use crate::separator::history::spectra::{Spectra, correlate};
+
+/// The layers that go through a run of algebra together, while they are in a core's own cache. Smoothing
+/// over bins stops at their ends.
+const PART_LAYERS: usize = 32;
+/// The share of a Newton step that is taken, and the longest step, against a row's length of 1.
+const STEP_SIZE: f32 = 0.9;
+const LONGEST_STEP: f32 = 0.5;
+/// Outputs that look Gaussian have a Hessian of 1, at which the Newton step has no bound.
+const HESSIAN_FLOOR: f32 = 1.4;
+/// The leak between outputs that the denoiser assumes when it gives a new start.
+const RESTART_LEAK: f32 = 0.2;
+/// The share of the lowest lane that lies below any voice's pitch: about 40 Hz.
+const SUBSONIC: f32 = 0.08;
+
+/// Remembered spectra, with what whitens them.
+pub struct Problem {
+    pub spectra: Spectra,
+    /// One for each run of [`PART_LAYERS`].
+    parts: Vec<Whitening>,
+}
+
+/// Rows that unmix a problem's whitened spectra, part by part. Their lengths are about 1.
+pub struct Rows(Vec<Stack>);
+
+/// Moments as the rules take them: of unit-variance outputs `w z`.
+struct Moments {
+    w: Stack,
+    moment: Stack,
+    hessian: Stack,
+    slope: Stack,
+}
+
+impl Problem {
+    /// There must be at least one spectrum.
+    pub fn new(spectra: Spectra) -> Self {
+        let (layers, mics, _) = spectra.list[0].mics.shape();
+        let [covariance] = spectra.sum(|spectra| {
+            let mut sum = Stack::zeros(layers, mics, mics);
+            let terms = spectra.iter().map(|x| (&x.weight, &*x.mics, &*x.mics));
+            sum.add_outers(&terms.collect::<Vec<_>>());
+            [sum]
+        });
+        let whitening = |n: usize| Whitening::new(&cut(&covariance, n));
+        Self {
+            spectra,
+            parts: pool::map(0..layers / PART_LAYERS, whitening),
+        }
+    }
+
+    pub fn layers(&self) -> usize {
+        self.parts.len() * PART_LAYERS
+    }
+
+    /// Rows that go on from filters on the mics. Beams stand in for newcomers, and in bins that were silent.
+    pub fn start(&self, steering: &Stack, known: Option<&Stack>) -> Rows {
+        Rows(self.each(|n, part| {
+            let beams = part.beams(&cut(steering, n));
+            match known {
+                Some(known) => part.whiten(&cut(known, n)).plus(1e-3, &beams),
+                None => beams,
+            }
+        }))
+    }
+
+    /// Filters on the mics that give each talker as the first mic hears them.
+    pub fn filters(&self, w: &Rows) -> Stack {
+        let scaled = self.each(|n, part| part.at_first_mic(&w.0[n]));
+        let (mut filters, powers) = (join(&scaled, |x| &x.filters), join(&scaled, |x| &x.powers));
+        let (layers, talkers, mics) = filters.shape();
+        // Below any voice's pitch there is nothing to tell talkers apart by.
+        // What is there goes to whoever has the octave above.
+        let lowest = (layers as f32 * SUBSONIC) as usize;
+        let above = |talker: usize| {
+            (lowest..2 * lowest)
+                .map(|bin| powers.at_bin(bin, talker, 0).re)
+                .sum::<f32>()
+        };
+        let total = (0..talkers).map(above).sum::<f32>() + TINY;
+        for talker in 0..talkers {
+            let share = above(talker) / total;
+            for (bin, mic) in (0..lowest).flat_map(|bin| (0..mics).map(move |mic| (bin, mic))) {
+                filters.set_bin(bin, talker, mic, (f32::from(mic == 0) * share).into());
+            }
+        }
+        filters
+    }
+
+    /// `w` with its rows put in the order of the columns of `steering`, band by band.
+    pub fn reorder(&self, w: &Rows, steering: &Stack) -> Rows {
+        let outputs = self.each(|n, part| {
+            let scaled = part.at_first_mic(&w.0[n]);
+            let nearness =
+                permutation::nearness(&part.arrivals(&w.0[n]), &scaled.powers, &cut(steering, n));
+            (scaled, nearness)
+        });
+        let outputs = permutation::Outputs {
+            filters: join(&outputs, |x| &x.0.filters),
+            powers: join(&outputs, |x| &x.0.powers),
+            nearness: join(&outputs, |x| &x.1),
+        };
+        let arranged = permutation::arrange(join(&w.0, |x| x), &outputs, &self.spectra);
+        Rows(self.each(|n, _| cut(&arranged, n)))
+    }
+
+    /// Denoising source separation: the rows that best predict the denoised outputs of `w`.
+    pub fn re_estimate(&self, w: &Rows) -> Rows {
+        let filters = self.filters(w);
+        let [cross] = self.spectra.sum(|spectra| {
+            let mut denoiser = Denoiser::new(filters.layers, filters.height, RESTART_LEAK);
+            [correlate(
+                spectra,
+                &filters,
+                filters.height + 1,
+                |spectrum, outputs| {
+                    denoiser.denoise(outputs, &spectrum.mics, spectrum.owner);
+                },
+            )]
+        });
+        Rows(self.each(|n, part| {
+            rules::normalise(&cut(&cross, n).product_with_adjoint(&part.whitener))
+                .plus(1e-3, &w.0[n])
+        }))
+    }
+
+    /// Fixed-point steps, which find the talkers from a poor start but keep the outputs uncorrelated.
+    pub fn fixed_point(&self, w: &Rows, steps: usize) -> Rows {
+        let start = Rows(self.each(|n, _| rules::decorrelate(&w.0[n], 10)));
+        (0..steps).fold(start, |w, _| {
+            self.step(&w, VoiceModel::BROAD, Moments::fixed_point)
+        })
+    }
+
+    /// Natural-gradient steps, which refine a fair start without that constraint.
+    pub fn natural_gradient(&self, w: Rows, steps: usize) -> Rows {
+        (0..steps).fold(w, |w, _| {
+            self.step(&w, VoiceModel::FINE, Moments::natural_gradient)
+        })
+    }
+
+    /// Gathers the moments of `w`, and gives what a rule makes of them.
+    fn step(&self, w: &Rows, model: VoiceModel, rule: fn(Moments) -> Stack) -> Rows {
+        let scaled = self.each(|n, part| part.at_first_mic(&w.0[n]));
+        let (filters, powers) = (join(&scaled, |x| &x.filters), join(&scaled, |x| &x.powers));
+        let [cross, hessian, slope] = self
+            .spectra
+            .sum(|spectra| gather(spectra, &filters, &powers, model));
+        Rows(self.each(|n, part| {
+            let Scaled { rows, powers, .. } = &scaled[n];
+            let (lengths, moment) = (
+                powers.sqrt(),
+                cut(&cross, n).product_with_adjoint(&part.whitener),
+            );
+            // At the model's best scale, E[g(y) y] is 1.
+            let scale = moment
+                .row_dots(rows)
+                .smoothed(self.layers() / 32)
+                .at_least(0.05);
+            let gain = powers.over(&scale);
+            rule(Moments {
+                w: rows.over(&lengths),
+                moment: moment.times(&lengths.over(&scale)),
+                hessian: cut(&hessian, n).times(&gain),
+                slope: cut(&slope, n).times(&gain),
+            })
+        }))
+    }
+
+    /// What `work` makes of each part, which it is given with its number.
+    fn each<T: Send>(&self, work: impl Fn(usize, &Whitening) -> T + Sync) -> Vec<T> {
+        pool::map(self.parts.iter().enumerate(), |(n, part)| work(n, part))
+    }
+}
+
+/// The `n`th part of a whole spectrum.
+fn cut(whole: &Stack, n: usize) -> Stack {
+    whole.part(n * PART_LAYERS, PART_LAYERS)
+}
+
+/// A whole spectrum, from a field of each part.
+fn join<T>(parts: &[T], field: fn(&T) -> &Stack) -> Stack {
+    Stack::join(parts.iter().map(field))
+}
+
+impl Moments {
+    fn fixed_point(self) -> Stack {
+        rules::decorrelate(
+            &rules::fixed_point(&self.w, &self.moment, &self.slope, 1.0),
+            6,
+        )
+    }
+
+    fn natural_gradient(self) -> Stack {
+        let Self {
+            w,
+            moment,
+            hessian,
+            slope,
+        } = self;
+        let gradient = moment.product_with_adjoint(&w);
+        let among = rules::natural_gradient(&gradient, &hessian, HESSIAN_FLOOR);
+        let step = if w.height < w.width {
+            // Directions that no talker takes up are a Gaussian background. The step into it is the
+            // part of the moment that lies outside the rows, over the slope.
+            let within = gradient.product(&w.product_with_adjoint(&w).inverse(1e-4));
+            let slope = slope.at_least(1.1);
+            among
+                .plus(-1.0, &within.over(&slope))
+                .product(&w)
+                .plus(1.0, &moment.over(&slope))
+        } else {
+            among.product(&w)
+        };
+        let length = step
+            .row_dots(&step)
+            .sqrt()
+            .affine(LONGEST_STEP.recip(), 0.0)
+            .at_least(1.0);
+        w.plus(-STEP_SIZE, &step.over(&length))
+    }
+}
+
+/// The same filters on the bins of another window. What does not fit is tapered away.
+pub fn resize(filters: &Stack, layers: usize) -> Stack {
+    let (before, window) = (2 * LANES * filters.layers, 2 * LANES * layers);
+    if before == window {
+        return filters.clone();
+    }
+    let (mut from, mut to) = (
+        Fourier::new(before, Order::Rising),
+        Fourier::new(window, Order::Rising),
+    );
+    let mut resized = Stack::zeros(to.layers(), filters.height, filters.width);
+    let (mut old, mut new) = (vec![0.0; before], vec![0.0; window]);
+    let reach = before.min(window) / 2;
+    let taper = crate::dsp::fourier::sine_window(2 * reach);
+    for (i, j) in (0..filters.height).flat_map(|i| (0..filters.width).map(move |j| (i, j))) {
+        from.inverse(filters, i, j, &mut old);
+        for lag in 0..reach {
+            new[lag] = old[lag] * taper[reach + lag];
+            new[window - 1 - lag] = old[before - 1 - lag] * taper[reach + lag];
+        }
+        to.forward(&new, &mut resized, i, j);
+    }
+    resized
+}

@@ -1,0 +1,103 @@
+//! The learner's present answer, and the steps that carry it from one update to the next.
+
+use super::steps::{Problem, resize};
+use crate::dsp::stack::Stack;
+use crate::separator::history::buffer::Memory;
+use crate::separator::history::weights::{Recall, SHORTEST_WINDOW};
+use crate::separator::talkers::tdoa::{Place, steering};
+use crate::separator::talkers::tracker::Source;
+
+/// Someone who has moved this many gates is learnt anew.
+const RESTART: f32 = 1.5;
+const FIXED_POINT_STEPS: usize = 3;
+/// The share of the way to its neighbours that a bin is moved between live updates.
+const RELAXATION: f32 = 0.15;
+
+/// Who has been unmixed from which mics, and by what.
+pub struct Solution {
+    pub ids: Vec<u32>,
+    pub mics: Vec<usize>,
+    /// Sources by mics: gives each source as the first mic hears it.
+    pub filters: Stack,
+    /// Where each source was when its row was last started from a beam.
+    starts: Vec<Place>,
+}
+
+impl Solution {
+    /// A start for a long window where there is none. Short windows have many spectra to put the bins in order by.
+    pub fn start(
+        memory: &mut Memory,
+        recall: &Recall,
+        window: usize,
+        mics: &[usize],
+        steps: usize,
+    ) -> Option<Self> {
+        let recall = recall.for_a_fresh_start();
+        let shorter = [window / 4, window / 2]
+            .into_iter()
+            .filter(|&window| window >= SHORTEST_WINDOW);
+        shorter.fold(None, |last, window| {
+            Some(Self::improve(
+                last.as_ref(),
+                &Problem::new(memory.spectra(&recall, window, mics)),
+                &recall,
+                mics,
+                steps,
+            ))
+        })
+    }
+
+    /// Moves each bin's filters a little towards those of its neighbours. The next steps put back what the
+    /// audio bears out, so what it does not cannot pile up over many updates.
+    pub fn relax(&mut self) {
+        self.filters = self
+            .filters
+            .affine(1.0 - RELAXATION, 0.0)
+            .plus(RELAXATION, &self.filters.smoothed(1));
+    }
+
+    /// Goes on from the last solution for these mics, if there is one, with `steps` natural-gradient steps.
+    pub fn improve(
+        last: Option<&Self>,
+        problem: &Problem,
+        recall: &Recall,
+        mics: &[usize],
+        steps: usize,
+    ) -> Self {
+        let (sources, layers) = (&recall.sources, problem.layers());
+        let places: Vec<&Place> = sources.iter().map(|source| &source.place).collect();
+        let steering = steering(&places, mics, layers, 1);
+
+        let carried = |source: &Source| {
+            let row = last?.ids.iter().position(|&id| id == source.id)?;
+            (last?.starts[row].distance(&source.place) < RESTART * recall.gate).then_some(row)
+        };
+        let rows: Vec<Option<usize>> = sources.iter().map(carried).collect();
+
+        let known = last.map(|last| resize(&last.filters.select(&rows), layers));
+        let mut w = problem.start(&steering, known.as_ref());
+        if rows.contains(&None) {
+            w = problem.fixed_point(&w, FIXED_POINT_STEPS);
+        }
+        w = problem.natural_gradient(w, steps / 2);
+        if sources.len() > 1 {
+            w = problem.reorder(&w, &steering);
+        }
+        if recall.is_unsettled {
+            w = problem.re_estimate(&w);
+        }
+        w = problem.natural_gradient(w, steps - steps / 2);
+
+        let start = |(place, row): (&Place, Option<usize>)| {
+            last.zip(row)
+                .map_or(place, |(last, row)| &last.starts[row])
+                .clone()
+        };
+        Self {
+            ids: sources.iter().map(|source| source.id).collect(),
+            mics: mics.to_vec(),
+            filters: problem.filters(&w),
+            starts: places.into_iter().zip(rows).map(start).collect(),
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! Decides when to learn, and turns what was learnt into filters and reports.
+
+pub mod budget;
+pub mod listener;
+mod probe;
+
+use std::collections::BTreeMap;
+
+use crate::separator::fir::block_toeplitz::Taps;
+use crate::separator::fir::fit;
+use crate::separator::fir::high_band::at_input_rate;
+use crate::separator::history::weights::Recall;
+use crate::separator::input::conditioning::Intake;
+use crate::separator::iva::steps::Problem;
+use crate::separator::iva::update::Solution;
+use crate::separator::renderer::Filters;
+use crate::separator::report::Report;
+use crate::separator::settings::{Effort, Error, Settings, whole_frames};
+use crate::separator::talkers::activity::Meters;
+use crate::separator::talkers::tracker::{Source, unmixable};
+use budget::Budget;
+use listener::Listener;
+use probe::Probe;
+
+/// The most input frames that are copied at a time.
+const HEARD_FRAMES: usize = 4096;
+/// How often the learner looks for work, and reports.
+const TICK_SECONDS: f32 = 0.064;
+/// Someone is taken to be speaking for this long after an onset.
+const SPEAKING_SECONDS: f32 = 0.7;
+/// With less speech than this, each update starts from the beams: the last one fitted mostly chance.
+const AFRESH_SECONDS: f32 = 2.0;
+/// The most new speech that an update waits for.
+const LONGEST_REST_SECONDS: f32 = 20.0;
+
+/// Learns filters from what it hears. It allocates and takes its time: keep it off the audio threads.
+pub struct Learner {
+    intake: Intake,
+    listener: Listener,
+    budget: Budget,
+    rate_hz: f32,
+    /// The input frame at which the next tick is due.
+    due: u64,
+    learnt: Option<Learnt>,
+    /// The ids with their slots, and the mics, that the last filters were for.
+    line_up: (Vec<(u32, Option<usize>)>, Vec<usize>),
+    spoken: BTreeMap<u32, Spoken>,
+    meters: Meters,
+    report: Report,
+}
+
+struct Learnt {
+    solution: Solution,
+    causal: Vec<Taps>,
+    probe: Probe,
+}
+
+/// Seconds of one source's speech.
+#[derive(Default)]
+struct Spoken {
+    /// Since the last update.
+    fresh: f32,
+    /// Since they last moved.
+    settled: f32,
+}
+
+impl Learner {
+    /// A learner that knows nobody.
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        let (intake, listener) = (Intake::new(settings)?, Listener::new(settings));
+        let mut learner = Self {
+            intake,
+            line_up: (Vec::new(), listener.mics.clone()),
+            listener,
+            budget: Budget::of(settings.effort),
+            rate_hz: settings.rate_hz as f32,
+            due: (TICK_SECONDS * settings.rate_hz as f32) as u64,
+            learnt: None,
+            spoken: BTreeMap::new(),
+            meters: Meters::default(),
+            report: Report::default(),
+        };
+        learner.set_effort(settings.effort);
+        Ok(learner)
+    }
+
+    /// Remembers any number of frames. Hand it all that has arrived before calling `learn`.
+    pub fn hear(&mut self, mics: &[f32]) -> Result<(), Error> {
+        let channels = self.listener.plan.channels;
+        whole_frames(mics, channels)?;
+        for block in mics.chunks(HEARD_FRAMES * channels) {
+            let mut audio = vec![Vec::new(); self.listener.plan.mics.len()];
+            self.intake.take(block, &mut audio, &mut [])?;
+            self.listener.hear(&audio);
+        }
+        Ok(())
+    }
+
+    /// Frames to hear before `learn` has work to do: 0 when it has, several times a second.
+    pub fn frames_until_due(&self) -> usize {
+        self.due.saturating_sub(self.intake.frames) as usize
+    }
+
+    /// One update, however late. It refreshes the report, and gives filters if they have changed.
+    pub fn learn(&mut self) -> Option<Filters> {
+        let seconds = (self.intake.frames - self.report.frame) as f32 / self.rate_hz;
+        self.due = self.intake.frames + (TICK_SECONDS * self.rate_hz) as u64;
+        let sources = unmixable(&self.listener.tracker.sources, self.listener.mics.len());
+        self.count_speech(&sources, seconds);
+        let line_up = (
+            sources
+                .iter()
+                .map(|source| (source.id, source.slot))
+                .collect(),
+            self.listener.mics.clone(),
+        );
+        if self.line_up.1 != self.listener.mics {
+            // Learning starts over, and must be quick again.
+            self.spoken.clear();
+        }
+        let has_changed = std::mem::replace(&mut self.line_up, line_up) != self.line_up;
+        let Listener { plan, mics, .. } = &self.listener;
+        let filters = if sources.is_empty() || mics.len() < 2 {
+            self.learnt = None;
+            let slot = sources.first().and_then(|source| source.slot).unwrap_or(0);
+            has_changed.then(|| Filters::plain(plan, mics[0], slot))
+        } else {
+            self.recall_if_due(&sources, has_changed)
+                .map(|recall| self.update(&recall))
+        };
+        self.refresh_report(&sources, seconds);
+        filters
+    }
+
+    /// The talkers and mics as of the last update.
+    pub fn report(&self) -> Report {
+        self.report.clone()
+    }
+
+    /// Says that the device may have been reopened, with its channels in another order.
+    ///
+    /// If a stranger speaks before those who are known have been heard again, everyone is forgotten.
+    pub fn interrupt(&mut self) {
+        self.listener.interrupt();
+    }
+
+    /// Forgets every talker. Ids are not used again.
+    pub fn forget(&mut self) {
+        self.listener.forget();
+    }
+
+    /// Says that a talker is no person (a loudspeaker): it loses its slot, and is kept out of the others
+    /// while there is a mic to spare for it.
+    pub fn dismiss(&mut self, id: u32) {
+        self.listener.tracker.dismiss(id);
+    }
+
+    /// Changes the effort from the next update on.
+    pub fn set_effort(&mut self, effort: Effort) {
+        self.budget = Budget::of(effort);
+        self.listener
+            .memory
+            .set_capacity(self.listener.plan.frames(self.budget.memory_seconds));
+    }
+
+    fn count_speech(&mut self, sources: &[Source], seconds: f32) {
+        let since = self
+            .listener
+            .memory
+            .now
+            .saturating_sub(self.listener.plan.frames(SPEAKING_SECONDS + seconds) as u64);
+        self.spoken
+            .retain(|id, _| sources.iter().any(|source| source.id == *id));
+        for source in sources {
+            let spoken = self.spoken.entry(source.id).or_default();
+            if source.heard_at >= since {
+                spoken.fresh += seconds;
+                spoken.settled += seconds;
+            }
+        }
+    }
+
+    /// An update is due when someone has said enough that is new, against what is known of them.
+    fn recall_if_due(&mut self, sources: &[Source], has_changed: bool) -> Option<Recall> {
+        let Budget {
+            least_seconds,
+            growth,
+            memory_seconds,
+            ..
+        } = self.budget;
+        if !has_changed
+            && self
+                .spoken
+                .values()
+                .all(|spoken| spoken.fresh < least_seconds)
+        {
+            return None;
+        }
+        let recall =
+            self.listener
+                .memory
+                .recall(sources, self.listener.tracker.gate(), &self.listener.mics);
+        // An update costs more with more mics and talkers, and adds no more.
+        let growth = growth
+            * ((sources.len() * self.listener.mics.len()) as f32 / 8.0)
+                .max(1.0)
+                .powf(0.15);
+        let mut is_due = has_changed;
+        for (source, frames) in sources.iter().zip(&recall.evidence) {
+            let (spoken, evidence) = (
+                self.spoken.entry(source.id).or_default(),
+                frames / self.listener.plan.rate_hz,
+            );
+            // A talker's share of the memory is full, unless they have moved.
+            if evidence < 0.3 * memory_seconds {
+                spoken.settled = spoken.settled.min(evidence);
+            }
+            is_due |= spoken.fresh
+                >= (growth * spoken.settled).clamp(least_seconds, LONGEST_REST_SECONDS);
+        }
+        is_due.then_some(recall)
+    }
+
+    fn update(&mut self, recall: &Recall) -> Filters {
+        self.spoken
+            .values_mut()
+            .for_each(|spoken| spoken.fresh = 0.0);
+        let Listener {
+            plan, memory, mics, ..
+        } = &mut self.listener;
+        let window = recall.window((plan.window as f32 * self.budget.window_share) as usize);
+        let last = self
+            .learnt
+            .take()
+            .filter(|last| last.solution.mics == *mics);
+        let is_afresh = recall.speech < AFRESH_SECONDS * plan.rate_hz;
+        let start = (last.is_none() && !is_afresh)
+            .then(|| Solution::start(memory, recall, window, mics, self.budget.steps))
+            .flatten();
+        let carried = last
+            .as_ref()
+            .map(|last| &last.solution)
+            .filter(|_| !is_afresh)
+            .or(start.as_ref());
+        let problem = Problem::new(memory.spectra(recall, window, mics));
+        let mut solution = Solution::improve(carried, &problem, recall, mics, self.budget.steps);
+
+        let last_taps = |id: &u32| {
+            let last = last.as_ref()?;
+            Some(&last.causal[last.solution.ids.iter().position(|old| old == id)?][..])
+        };
+        let start: Vec<&[f32]> = solution
+            .ids
+            .iter()
+            .map(|id| last_taps(id).unwrap_or_default())
+            .collect();
+        let causal = fit::fit(
+            &problem.spectra.list,
+            &solution.filters,
+            plan.learnt_lookahead(),
+            &start,
+            self.budget.fit_steps * if recall.is_unsettled { 2 } else { 1 },
+        );
+
+        let places: Vec<_> = recall.sources.iter().map(|source| &source.place).collect();
+        let rows = recall
+            .sources
+            .iter()
+            .zip(at_input_rate(plan, mics, &causal, &places));
+        let filters = Filters::new(
+            plan,
+            mics,
+            rows.filter_map(|(source, row)| Some((source.slot?, row))),
+        );
+        solution.relax();
+        self.learnt = Some(Learnt {
+            solution,
+            probe: Probe::new(&causal, mics.len()),
+            causal,
+        });
+        filters
+    }
+
+    fn refresh_report(&mut self, sources: &[Source], seconds: f32) {
+        let Listener {
+            plan, memory, mics, ..
+        } = &self.listener;
+        let powers = self
+            .learnt
+            .as_mut()
+            .map(|learnt| learnt.probe.powers(memory.recent(), mics));
+        self.report = Report {
+            frame: self.intake.frames,
+            talkers: self.meters.read(
+                plan,
+                sources,
+                &powers.unwrap_or_default(),
+                memory.now,
+                seconds,
+            ),
+            mics: self.listener.judge(self.intake.measure()),
+        };
+    }
+}

@@ -1,0 +1,53 @@
+//! Separates recordings.
+
+mod background;
+mod chunks;
+mod segments;
+mod stretch;
+mod synthesis;
+mod underdetermined;
+
+pub use stretch::Stretch;
+pub use underdetermined::Crowded;
+
+use super::settings::{Error, Settings};
+use chunks::Recording;
+
+/// Separates a recording as well as it can from the first sample, in bounded memory.
+pub struct Offline(Method);
+
+enum Method {
+    Filters(Box<Recording>),
+    Crowded(Box<Crowded>),
+}
+
+impl Offline {
+    /// A separator that knows nobody. `slots` and `delay_seconds` do not apply.
+    ///
+    /// More `talkers` than mics are handed to [`Crowded`].
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        Ok(Self(if settings.talkers > Some(settings.mics) {
+            Method::Crowded(Crowded::new(settings)?.into())
+        } else {
+            Method::Filters(Recording::new(settings)?.into())
+        }))
+    }
+
+    /// Takes the next frames, and gives the stretches that are finished: most often none.
+    ///
+    /// The work goes on in other threads, so which call gives a stretch may vary. The stretches do not.
+    pub fn push(&mut self, mics: &[f32]) -> Result<Vec<Stretch>, Error> {
+        match &mut self.0 {
+            Method::Filters(method) => method.push(mics),
+            Method::Crowded(method) => method.push(mics),
+        }
+    }
+
+    /// Gives the rest.
+    pub fn finish(self) -> Vec<Stretch> {
+        match self.0 {
+            Method::Filters(method) => method.finish(),
+            Method::Crowded(method) => method.finish(),
+        }
+    }
+}

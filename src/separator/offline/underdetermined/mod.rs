@@ -1,0 +1,181 @@
+//! Separates recordings with more talkers than mics.
+//!
+//! No filter can do that, so the voices are told apart at every bin and time, by how rarely they collide.
+//! A recording is taken a passage at a time: `cacgmm` makes a first guess, `full_rank` refines it, `counting`
+//! checks the number of voices, and `identity` says who is who.
+
+mod cacgmm;
+mod counting;
+mod full_rank;
+mod grid;
+mod hermitian;
+mod high_band;
+mod identity;
+mod nmf;
+mod permutation;
+mod reports;
+mod voices;
+
+use super::stretch::Stretch;
+use crate::dsp::condition::Conditioner;
+use crate::separator::plan::Plan;
+use crate::separator::report::MicState;
+use crate::separator::settings::{Effort, Error, MAX_TALKERS, Settings, whole_frames};
+use identity::Roster;
+use reports::Reporter;
+
+/// The usual length of a passage. The last is from half to one and a half times as long.
+const PASSAGE_SECONDS: usize = 30;
+/// Passages overlap by this much, and fade into one another.
+const OVERLAP_SECONDS: usize = 1;
+/// A shorter recording has too few spectra of 256 ms to learn from, and gets ones of 128 ms.
+const SHORT_SECONDS: usize = 14;
+const EXCERPT_SECONDS: f32 = 1.0;
+
+/// Separates a recording that has more talkers than mics, in bounded memory. The output is not linear.
+///
+/// [`Offline`](super::Offline) hands such recordings to it.
+pub struct Crowded {
+    plan: Plan,
+    rate_hz: usize,
+    steps: usize,
+    conditioner: Conditioner,
+    /// The frames not yet given out, as they came.
+    waiting: Vec<f32>,
+    /// The same, conditioned, mic by mic.
+    mics: Vec<Vec<f32>>,
+    /// Each slot's end of the last passage, which overlaps the start of the next.
+    tails: Vec<Vec<f32>>,
+    roster: Roster,
+    reporter: Reporter,
+}
+
+impl Crowded {
+    /// A separator that knows nobody. `talkers` must be more than `mics`, and [`MAX_TALKERS`] at most.
+    ///
+    /// `slots`, `delay_seconds` and `suppress` do not apply.
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        let (mics, talkers) = (settings.mics, settings.talkers.unwrap_or(0));
+        Settings {
+            talkers: None,
+            slots: None,
+            ..settings.clone()
+        }
+        .validate()?;
+        if !(mics + 1..=MAX_TALKERS).contains(&talkers) {
+            return Err(Error::Crowd { talkers, mics });
+        }
+        let plan = Plan::new(settings);
+        Ok(Self {
+            rate_hz: settings.rate_hz as usize,
+            steps: match settings.effort {
+                Effort::Low => 10,
+                Effort::Normal => 30,
+                Effort::High => 80,
+            },
+            conditioner: Conditioner::new(mics, settings.rate_hz),
+            waiting: Vec::new(),
+            mics: vec![Vec::new(); mics],
+            tails: vec![Vec::new(); talkers],
+            roster: Roster::new(talkers, plan.frames(EXCERPT_SECONDS)),
+            reporter: Reporter::new(settings),
+            plan,
+        })
+    }
+
+    /// Takes the next frames, and gives the stretches that are finished: most often none.
+    pub fn push(&mut self, mics: &[f32]) -> Result<Vec<Stretch>, Error> {
+        whole_frames(mics, self.mics.len())?;
+        let (passage, overlap) = (
+            PASSAGE_SECONDS * self.rate_hz,
+            OVERLAP_SECONDS * self.rate_hz,
+        );
+        let mut stretches = Vec::new();
+        for block in mics.chunks(overlap * self.mics.len()) {
+            self.waiting.extend_from_slice(block);
+            for chunk in block.chunks(Conditioner::FRAMES * self.mics.len()) {
+                self.conditioner.process(chunk);
+                for (channel, mic) in self.mics.iter_mut().enumerate() {
+                    mic.extend(self.conditioner.channel(channel));
+                }
+            }
+            if self.mics[0].len() > passage + passage / 2 {
+                stretches.push(self.take(passage, overlap));
+            }
+        }
+        Ok(stretches)
+    }
+
+    /// Gives the rest.
+    pub fn finish(mut self) -> Vec<Stretch> {
+        let frames = self.mics[0].len();
+        (frames > 0)
+            .then(|| self.take(frames, 0))
+            .into_iter()
+            .collect()
+    }
+
+    /// Separates and gives out the oldest `frames`. It looks `overlap` further, and keeps that for next time.
+    fn take(&mut self, frames: usize, overlap: usize) -> Stretch {
+        let (factor, length) = (self.plan.factor, frames + overlap);
+        let lower = |mic: &Vec<f32>| high_band::lowered(&mic[..length], factor);
+        let mut low: Vec<Vec<f32>> = self.mics.iter().map(lower).collect();
+        let states = reports::mic_states(&low);
+        let mut used: Vec<usize> = (0..low.len())
+            .filter(|&mic| states[mic] == MicState::Good)
+            .collect();
+        if used.is_empty() {
+            used.push(0);
+        }
+
+        self.roster.append_to(&mut low);
+        let heard: Vec<Vec<f32>> = used.iter().map(|&mic| low[mic].clone()).collect();
+        let is_short = length < SHORT_SECONDS * self.rate_hz;
+        let window = self.plan.window / if is_short { 4 } else { 2 };
+        let mut voices = voices::separate(&heard, self.tails.len(), self.steps, window);
+        let talkers: Vec<&[f32]> = voices
+            .talkers
+            .iter()
+            .map(|&voice| &voices.audio[voice][..])
+            .collect();
+        let slots = self.roster.identify(&low, &talkers);
+
+        voices
+            .audio
+            .iter_mut()
+            .for_each(|voice| voice.truncate(length.div_ceil(factor)));
+        let mut raised = high_band::raised(voices.audio, &self.mics[used[0]][..length], factor);
+        let mut tracks = vec![vec![0.0; length]; self.tails.len()];
+        for (voice, slot) in voices.talkers.into_iter().zip(slots) {
+            tracks[slot] = std::mem::take(&mut raised[voice]);
+            if let Some(covariance) = voices.covariances.get(voice) {
+                self.reporter.locate(slot, covariance, &used, &self.plan);
+            }
+        }
+        for (track, tail) in tracks.iter_mut().zip(&mut self.tails) {
+            fade_in(track, tail);
+            *tail = track.split_off(frames);
+        }
+
+        let given = frames * self.mics.len();
+        let reports = self
+            .reporter
+            .reports(&self.waiting[..given], &states, &tracks);
+        self.waiting.drain(..given);
+        self.mics
+            .iter_mut()
+            .for_each(|mic| drop(mic.drain(..frames)));
+        Stretch {
+            frames,
+            talkers: (1..).zip(tracks).collect(),
+            reports,
+        }
+    }
+}
+
+/// Fades from `before` into the start of `track`.
+fn fade_in(track: &mut [f32], before: &[f32]) {
+    for (n, (sample, old)) in track.iter_mut().zip(before).enumerate() {
+        *sample = old + (*sample - old) * n as f32 / before.len() as f32;
+    }
+}

@@ -1,0 +1,178 @@
+//! What a separated passage says about the talkers and the mics.
+
+use std::f32::consts::PI;
+
+use num_complex::Complex32;
+
+use crate::dsp::lanes::{LANES, TINY, dot};
+use crate::dsp::levels::decibels;
+use crate::dsp::stack::Stack;
+use crate::separator::input::mic_health::{self, Health};
+use crate::separator::plan::Plan;
+use crate::separator::report::{Mic, MicState, Report, Talker};
+use crate::separator::settings::Settings;
+use crate::separator::talkers::activity::Activity;
+use crate::separator::talkers::tdoa::Place;
+
+const REPORTS_PER_SECOND: u32 = 4;
+/// What is this far below the loudest moment of its passage is not speech.
+const BELOW_PEAK_DB: f32 = 50.0;
+/// Each fault, and for what share of a passage's sound a mic must show it to be left out. In a mix that
+/// was panned, one talker alone makes the channels look like copies.
+const FAULTS: [(MicState, f32); 3] = [
+    (MicState::Dead, 0.5),
+    (MicState::Noise, 0.5),
+    (MicState::Copy, 0.95),
+];
+/// The first looks at the mics find no fault.
+const SETTLING_LOOKS: usize = 16;
+/// Delays between mics are looked for in steps of an eighth of a frame, to 64 frames either way.
+const DELAY_STEP: f32 = 0.125;
+const DELAY_STEPS: i32 = 512;
+
+/// Each mic's state over a passage.
+pub fn mic_states(mics: &[Vec<f32>]) -> Vec<MicState> {
+    let (mut health, mut looks) = (Health::new(mics.len()), Vec::new());
+    for start in (0..mics[0].len().saturating_sub(mic_health::HOP)).step_by(mic_health::HOP) {
+        let latest: Vec<Vec<f32>> = mics
+            .iter()
+            .map(|mic| mic[start..][..mic_health::HOP].to_vec())
+            .collect();
+        health.look(&latest, true);
+        let silent = latest.iter().flatten().all(|&sample| sample == 0.0);
+        if !silent && health.states.iter().any(|&state| state != MicState::Dead) {
+            looks.push(health.states.clone());
+        }
+    }
+    let looks = &looks[SETTLING_LOOKS.min(looks.len() / 2)..];
+    let state = |mic: usize| {
+        let shown = |&(fault, share): &(MicState, f32)| {
+            looks.iter().filter(|states| states[mic] == fault).count() as f32
+                >= share * looks.len() as f32
+        };
+        FAULTS
+            .into_iter()
+            .find(shown)
+            .map_or(MicState::Good, |(fault, _)| fault)
+    };
+    (0..mics.len()).map(state).collect()
+}
+
+pub struct Reporter {
+    rate_hz: u32,
+    frame: u64,
+    has_positions: bool,
+    /// For each slot.
+    activities: Vec<Activity>,
+    spoken: Vec<bool>,
+    azimuths_deg: Vec<Option<f32>>,
+}
+
+impl Reporter {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            rate_hz: settings.rate_hz,
+            frame: 0,
+            has_positions: settings.positions_m.is_some(),
+            activities: vec![Activity::default(); settings.slot_count()],
+            spoken: vec![false; settings.slot_count()],
+            azimuths_deg: vec![None; settings.slot_count()],
+        }
+    }
+
+    /// Notes a talker's direction, from their spatial covariance over the `used` mics.
+    pub fn locate(&mut self, slot: usize, covariance: &Stack, used: &[usize], plan: &Plan) {
+        if self.has_positions {
+            let mut place = Place(vec![f32::NAN; plan.channels]);
+            for (row, &mic) in used.iter().enumerate() {
+                place.0[mic] = delay(covariance, row);
+            }
+            self.azimuths_deg[slot] = place.azimuth_deg(plan);
+        }
+    }
+
+    /// The reports over the next frames of `input`, which were separated into `tracks`.
+    pub fn reports(
+        &mut self,
+        input: &[f32],
+        states: &[MicState],
+        tracks: &[Vec<f32>],
+    ) -> Vec<Report> {
+        let (span, mics) = ((self.rate_hz / REPORTS_PER_SECOND) as usize, states.len());
+        let blocks = input.chunks(span * mics);
+        let level = |n: usize, track: &Vec<f32>| {
+            let samples = &track[n * span..track.len().min((n + 1) * span)];
+            decibels(dot(samples, samples) / samples.len() as f32)
+        };
+        let levels = |n: usize| tracks.iter().map(|track| level(n, track)).collect();
+        let levels: Vec<Vec<f32>> = (0..blocks.len()).map(levels).collect();
+        let peak_db = loudest(&levels.concat());
+        // A first pass, in which nobody counts as speaking, finds the floors.
+        if self.frame == 0 {
+            levels
+                .iter()
+                .for_each(|levels| self.listen(levels, f32::INFINITY));
+        }
+        let report = |(n, block): (usize, &[f32])| {
+            self.frame += (block.len() / mics) as u64;
+            self.listen(&levels[n], peak_db - BELOW_PEAK_DB);
+            let mic = |(mic, &state): (Mic, &MicState)| Mic { state, ..mic };
+            Report {
+                frame: self.frame,
+                talkers: self.talkers(&levels[n]),
+                mics: Mic::measure(block, mics).zip(states).map(mic).collect(),
+            }
+        };
+        blocks.enumerate().map(report).collect()
+    }
+
+    /// Takes each slot's level over the next span. Nobody at or below `least_db` is speaking.
+    fn listen(&mut self, levels_db: &[f32], least_db: f32) {
+        let (loudest_db, seconds) = (loudest(levels_db), 1.0 / REPORTS_PER_SECOND as f32);
+        for (activity, &level_db) in self.activities.iter_mut().zip(levels_db) {
+            activity.update(level_db, loudest_db, level_db > least_db, seconds);
+        }
+    }
+
+    /// Everyone who has spoken.
+    fn talkers(&mut self, levels_db: &[f32]) -> Vec<Talker> {
+        let talker = |(slot, &level_db): (usize, &f32)| {
+            let active = self.activities[slot].is_active();
+            self.spoken[slot] |= active;
+            self.spoken[slot].then(|| Talker {
+                id: slot as u32 + 1,
+                slot,
+                active,
+                level_db,
+                azimuth_deg: self.azimuths_deg[slot],
+                learning: false,
+            })
+        };
+        levels_db.iter().enumerate().filter_map(talker).collect()
+    }
+}
+
+fn loudest(levels_db: &[f32]) -> f32 {
+    levels_db.iter().copied().fold(f32::MIN, f32::max)
+}
+
+/// How much later than the first a mic hears a talker: the delay that best lines up their phases.
+fn delay(covariance: &Stack, row: usize) -> f32 {
+    let bins = covariance.layers * LANES;
+    let crosses = (0..bins).map(|bin| covariance.at_bin(bin, row, 0));
+    let phases: Vec<Complex32> = crosses.map(|cross| cross / (cross.norm() + TINY)).collect();
+    let height = |delay: f32| {
+        let turn = Complex32::cis(PI * delay / bins as f32);
+        (
+            phases
+                .iter()
+                .rfold(Complex32::ZERO, |sum, phase| sum * turn + phase)
+                .re,
+            delay,
+        )
+    };
+    let heights = (-DELAY_STEPS..=DELAY_STEPS).map(|step| height(step as f32 * DELAY_STEP));
+    heights
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map_or(0.0, |(_, delay)| delay)
+}
