@@ -25,88 +25,22 @@
 //! # Ok::<(), unbabble::live::Error>(())
 //! ```
 
-mod capture;
 pub mod devices;
-mod drift;
-mod echo;
-mod handle;
-mod howl;
-mod keeper;
-mod learn;
-mod meters;
-mod mixer;
-mod pcm;
+mod error;
+mod feedback;
+mod io;
+mod metrics;
 mod pipeline;
 mod playback;
-pub(crate) mod priority;
-mod record;
-mod render;
-mod resample;
-mod ring;
 mod session;
-mod sinks;
-mod sources;
 mod status;
-mod suspect;
-mod tap;
+mod sync;
 
-use std::thread::{self, JoinHandle};
-
-pub use capture::{Capture, Pace};
-pub use handle::{Command, Handle};
-pub use mixer::{Clip, Fader, Mix};
-pub(crate) use mixer::{ClipPlayer, Mixer};
-pub use pipeline::{Options, Pipeline};
-pub use playback::{Playback, PlaybackFormat};
+pub use error::Error;
+use error::spawn;
+pub(crate) use pipeline::priority;
+pub use pipeline::{Capture, Command, Handle, Options, Pace, Pipeline, Tap};
+pub use playback::{Clip, Fader, Mix, Playback, PlaybackFormat};
+pub(crate) use playback::{ClipPlayer, Mixer};
 pub use session::Session;
 pub use status::{BlockTimes, Delay, Dropouts, Load, Port, State, Status, Trouble, Warning};
-pub use tap::Tap;
-
-use crate::{config, files, separator};
-
-/// Why something live cannot start or go on.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The separator refuses its settings.
-    #[error(transparent)]
-    Settings(#[from] separator::Error),
-    /// A setting does not fit the input.
-    #[error(transparent)]
-    Config(#[from] config::Invalid),
-    /// A command or a reload that cannot be carried out.
-    #[error("{0}")]
-    Refused(String),
-    /// There is no pipeline yet, or no longer.
-    #[error("no audio is being separated at the moment")]
-    NotRunning,
-    /// A device is absent or busy, which may pass.
-    #[error("{0}")]
-    Unavailable(String),
-    /// A device is there and will not do.
-    #[error("{0}")]
-    Unsuitable(String),
-    /// An output that no device has.
-    #[error("cannot give {0} channels at {1} Hz")]
-    OutputFormat(usize, u32),
-    /// The input file cannot be read.
-    #[error(transparent)]
-    Read(#[from] files::ReadError),
-    /// Standard input cannot be used.
-    #[error("cannot read standard input: {0}")]
-    Pipe(String),
-    /// An output cannot be written.
-    #[error(transparent)]
-    Write(#[from] files::WriteError),
-    /// A thread could not be started, or has died.
-    #[error("the {0} thread has failed")]
-    Thread(&'static str),
-}
-
-fn spawn<T: Send + 'static>(
-    name: &'static str,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<JoinHandle<T>, Error> {
-    let builder = thread::Builder::new().name(name.into());
-    builder.spawn(work).map_err(|_| Error::Thread(name))
-}

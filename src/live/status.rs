@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Mix;
-use super::meters::{Meters, Totals};
+use crate::live::metrics::{Metrics, Totals};
 use crate::separator::{Mic, Talker};
 
 /// Everything about a live run at one moment.
@@ -54,6 +54,8 @@ pub struct Status {
     pub learning_paused: bool,
     /// How far a clip has played, while one does.
     pub clip_position_s: Option<f64>,
+    /// Whether it has been told to record, also while there is no audio or the files cannot be written.
+    pub recording_wanted: bool,
     /// How the names of the files begin, while it records.
     pub recording: Option<PathBuf>,
     /// Howls stopped since the start.
@@ -122,21 +124,21 @@ pub struct Delay {
 }
 
 impl Delay {
-    pub(super) fn new(meters: &Meters, playing: bool) -> Self {
-        let block_s = meters.capture_block_s.get();
+    pub(super) fn new(metrics: &Metrics, playing: bool) -> Self {
+        let block_s = metrics.capture_block_s.get();
         let either_ms =
             |played_s: f64, otherwise_s| 1e3 * if playing { played_s } else { otherwise_s };
-        let input_device_ms = 1e3 * meters.input_device_s.get();
-        let separator_ms = 1e3 * meters.separator_delay_s.get();
-        let buffers_ms = either_ms(meters.queue_s.get(), block_s);
-        let resampler_ms = either_ms(meters.resampler_s.get(), 0.0);
-        let output_device_ms = either_ms(meters.output_device_s.get(), 0.0);
+        let input_device_ms = 1e3 * metrics.input_device_s.get();
+        let separator_ms = 1e3 * metrics.separator_delay_s.get();
+        let buffers_ms = either_ms(metrics.queue_s.get(), block_s);
+        let resampler_ms = either_ms(metrics.resampler_s.get(), 0.0);
+        let output_device_ms = either_ms(metrics.output_device_s.get(), 0.0);
         Self {
             total_ms: input_device_ms + separator_ms + buffers_ms + resampler_ms + output_device_ms,
             input_device_ms,
             separator_ms,
             buffers_ms,
-            buffers_target_ms: either_ms(meters.queue_target_s.get(), block_s),
+            buffers_target_ms: either_ms(metrics.queue_target_s.get(), block_s),
             resampler_ms,
             output_device_ms,
         }
@@ -165,13 +167,13 @@ pub struct BlockTimes {
 }
 
 impl BlockTimes {
-    pub(super) fn new(meters: &Meters) -> Self {
+    pub(super) fn new(metrics: &Metrics) -> Self {
         Self {
-            p50_ms: meters.block_times.quantile_ms(0.5),
-            p99_ms: meters.block_times.quantile_ms(0.99),
-            p999_ms: meters.block_times.quantile_ms(0.999),
-            worst_ms: meters.block_times.quantile_ms(1.0),
-            deadline_ms: 1e3 * meters.capture_block_s.get(),
+            p50_ms: metrics.block_times.quantile_ms(0.5),
+            p99_ms: metrics.block_times.quantile_ms(0.99),
+            p999_ms: metrics.block_times.quantile_ms(0.999),
+            worst_ms: metrics.block_times.quantile_ms(1.0),
+            deadline_ms: 1e3 * metrics.capture_block_s.get(),
         }
     }
 }
@@ -230,6 +232,10 @@ pub enum Trouble {
     Feedback,
     /// A recording has stopped.
     Recording,
+    /// Speech that no talker gets is being recorded into a file of its own.
+    Unassigned,
+    /// A recording's files were deleted or moved, and it goes on in new ones.
+    Deleted,
     /// An output file, pipe or report has stopped.
     Consumer,
 }

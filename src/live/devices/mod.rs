@@ -16,9 +16,9 @@ pub(super) use format::Format;
 pub(crate) use format::USUAL_BUFFER_MS;
 pub use stream::Stream;
 
-use super::meters::Server;
 use super::{Error, Pipeline, PlaybackFormat, Port};
 use crate::config::{Array, Config, Endpoint};
+use crate::live::metrics::Server;
 
 /// The playback margins for a thread that sleeps between blocks, and for a pipe that comes in bursts.
 const FILE_MARGIN_MS: f32 = 40.0;

@@ -8,8 +8,8 @@ use cpal::traits::{DeviceTrait, StreamTrait};
 use cpal::{ErrorKind, FromSample, I24, SampleFormat, SizedSample, StreamConfig};
 
 use super::{Error, Format};
-use crate::live::meters::{Count, Gauge, now_s};
-use crate::live::priority::{self, Role};
+use crate::live::pipeline::priority::{self, Role};
+use crate::live::sync::{Count, Gauge, now_s};
 use crate::live::{Capture, Playback, Port, spawn};
 
 /// A device that makes no callback for this long is given up. The first may take longer.
@@ -206,7 +206,7 @@ fn output<S: SizedSample + FromSample<f32>>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::live::pcm::within_full_scale;
+    use crate::live::playback::within_full_scale;
 
     #[test]
     fn no_device_format_wraps_round() {

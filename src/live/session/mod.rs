@@ -9,10 +9,10 @@ use std::time::Duration;
 use socket::Socket;
 
 use super::devices::{Device, Direction, Format, Pin, Stream, open_output};
-use super::sinks::Sink;
-use super::sources::Source;
 use super::{Capture, Command, Error, Handle, Options, Pipeline, Port, Trouble};
 use crate::config::{Array, Config};
+use crate::live::io::sinks::Sink;
+use crate::live::io::sources::Source;
 use crate::separator::Settings;
 
 /// A live run. Call [`step`](Self::step) about twenty times a second.

@@ -3,7 +3,7 @@
 use super::{Session, Socket, find_input};
 use crate::config::{Config, Endpoint};
 use crate::live::devices::Format;
-use crate::live::learn::Lesson;
+use crate::live::pipeline::learner_thread::LearnerCommand;
 use crate::live::{Command, Error, Trouble};
 
 /// The keys that a reload can change, by what must be opened again. Any other needs a restart.
@@ -123,9 +123,9 @@ impl Session {
                     db: config.gain_db.unwrap_or_default(),
                 }),
                 "slot" => handle.send(Command::Solo { slot: config.slot }),
-                "effort" => handle
-                    .link()
-                    .and_then(|link| link.teach(Lesson::Effort(config.effort.unwrap_or_default()))),
+                "effort" => handle.link().and_then(|link| {
+                    link.teach(LearnerCommand::Effort(config.effort.unwrap_or_default()))
+                }),
                 _ => Ok(()),
             };
         }

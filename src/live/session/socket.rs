@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::live::devices::{Pin, Stream};
-use crate::live::meters::Count;
+use crate::live::sync::Count;
 use crate::live::{Handle, Port, Trouble};
 
 /// How often a missing device is looked for.

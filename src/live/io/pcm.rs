@@ -1,19 +1,9 @@
 //! Raw PCM: interleaved little-endian samples with no header.
 
 use crate::config::PcmFormat;
+use crate::live::playback::within_full_scale;
 
-/// The largest sample that every integer format can hold.
-const FULL_SCALE: f32 = 1.0 - 1.0 / (1 << 23) as f32;
-
-/// A sample that no conversion can wrap round.
-pub(super) fn within_full_scale(sample: f32) -> f32 {
-    match sample.is_nan() {
-        true => 0.0,
-        false => sample.clamp(-1.0, FULL_SCALE),
-    }
-}
-
-pub(super) fn sample_bytes(format: PcmFormat) -> usize {
+pub fn sample_bytes(format: PcmFormat) -> usize {
     match format {
         PcmFormat::S16le => 2,
         PcmFormat::S24le => 3,
@@ -22,7 +12,7 @@ pub(super) fn sample_bytes(format: PcmFormat) -> usize {
 }
 
 /// The samples in `bytes`, with full scale at 1.
-pub(super) fn decode(format: PcmFormat, bytes: &[u8]) -> impl Iterator<Item = f32> {
+pub fn decode(format: PcmFormat, bytes: &[u8]) -> impl Iterator<Item = f32> {
     bytes.chunks_exact(sample_bytes(format)).map(move |sample| {
         let mut word = [0; 4];
         word[4 - sample.len()..].copy_from_slice(sample);
@@ -34,7 +24,7 @@ pub(super) fn decode(format: PcmFormat, bytes: &[u8]) -> impl Iterator<Item = f3
 }
 
 /// Appends `samples` to `bytes`, clipped to full scale.
-pub(super) fn encode(format: PcmFormat, samples: &[f32], bytes: &mut Vec<u8>) {
+pub fn encode(format: PcmFormat, samples: &[f32], bytes: &mut Vec<u8>) {
     let width = sample_bytes(format);
     let full_scale = (1i64 << (8 * width - 1)) as f64;
     for sample in samples.iter().copied().map(within_full_scale) {

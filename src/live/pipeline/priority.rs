@@ -2,7 +2,7 @@
 
 /// What a thread does for the audio.
 #[derive(Clone, Copy)]
-pub(crate) enum Role {
+pub enum Role {
     Callback,
     Renderer,
 }
@@ -10,7 +10,7 @@ pub(crate) enum Role {
 /// Takes real-time priority for this thread if that is allowed, and says whether it has it.
 /// Never call it on a thread that may spin.
 #[cfg(unix)]
-pub(crate) fn promote(role: Role) -> bool {
+pub fn promote(role: Role) -> bool {
     // SAFETY: both calls are about the calling thread and get pointers to live locals.
     // All zeros is a valid `sched_param`.
     unsafe {
@@ -32,7 +32,7 @@ pub(crate) fn promote(role: Role) -> bool {
 
 /// Lets other threads go first.
 #[cfg(unix)]
-pub(super) fn demote() {
+pub fn demote() {
     // Only on Linux is the nice value a thread's own.
     if cfg!(target_os = "linux") {
         // SAFETY: it takes and returns plain numbers.
@@ -51,7 +51,7 @@ fn set_priority(priority: i32) -> bool {
 }
 
 #[cfg(windows)]
-pub(crate) fn promote(role: Role) -> bool {
+pub fn promote(role: Role) -> bool {
     const TIME_CRITICAL: i32 = 15;
     const HIGHEST: i32 = 2;
     set_priority(match role {
@@ -61,7 +61,7 @@ pub(crate) fn promote(role: Role) -> bool {
 }
 
 #[cfg(windows)]
-pub(super) fn demote() {
+pub fn demote() {
     const BELOW_NORMAL: i32 = -1;
     set_priority(BELOW_NORMAL);
 }

@@ -1,24 +1,34 @@
 //! Starts and stops the threads that separate.
 
+mod capture;
+mod handle;
+pub mod learner_thread;
+pub mod priority;
+mod render_thread;
+mod supervisor;
+pub mod tap;
+
+pub use capture::{Capture, Pace};
+pub use handle::{Command, Handle};
+pub use tap::Tap;
+
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use crossbeam_channel::{Sender, TrySendError, bounded};
 
-use super::howl::HowlGuard;
-use super::keeper::Keeper;
-use super::learn::{Lesson, Student};
-use super::meters::Meters;
-use super::mixer::Mixer;
-use super::priority::{self, Role};
-use super::render::{Order, Speaker, Ties, Worker};
-use super::ring::ring;
-use super::tap::Consumer;
-use super::{
-    Capture, Error, Fader, Handle, Load, Playback, PlaybackFormat, Port, Tap, Trouble, spawn,
-};
+use crate::live::feedback::HowlGuard;
+use crate::live::metrics::Metrics;
+use crate::live::playback::Mixer;
+use crate::live::sync::ring;
+use crate::live::{Error, Fader, Load, Playback, PlaybackFormat, Port, Trouble, spawn};
 use crate::separator::{Filters, Learner, Renderer, Settings};
+use learner_thread::{LearnerCommand, LearnerThread};
+use priority::Role;
+use render_thread::{RenderCommand, Speaker, Ties, Worker};
+use supervisor::Supervisor;
+use tap::Consumer;
 
 /// How long one update may take before the learner misses audio.
 const LEARNER_QUEUE_S: usize = 4;
@@ -35,15 +45,15 @@ pub struct Options {
 
 /// How other threads reach a pipeline.
 #[derive(Clone)]
-pub(super) struct Link {
+pub struct Link {
     pub settings: Settings,
-    pub meters: Arc<Meters>,
-    orders: Sender<Order>,
-    lessons: Sender<Lesson>,
+    pub metrics: Arc<Metrics>,
+    orders: Sender<RenderCommand>,
+    lessons: Sender<LearnerCommand>,
 }
 
 impl Link {
-    pub fn order(&self, mut order: Order) -> Result<(), Error> {
+    pub fn order(&self, mut order: RenderCommand) -> Result<(), Error> {
         // A sender that blocked would have the renderer take a lock to wake it.
         for _ in 0..1000 {
             match self.orders.try_send(order) {
@@ -56,13 +66,13 @@ impl Link {
         Err(Error::NotRunning)
     }
 
-    pub fn teach(&self, lesson: Lesson) -> Result<(), Error> {
+    pub fn teach(&self, lesson: LearnerCommand) -> Result<(), Error> {
         self.lessons.try_send(lesson).map_err(|_| Error::NotRunning)
     }
 
     pub fn tap(&self, seconds: f32, consumer: Consumer) -> Result<Tap, Error> {
         let (tap, inlet) = Tap::new(&self.settings, seconds, consumer);
-        self.order(Order::Tap(inlet)).map(|()| tap)
+        self.order(RenderCommand::Tap(inlet)).map(|()| tap)
     }
 }
 
@@ -75,7 +85,7 @@ pub struct Pipeline {
     /// Gives the worker back, so that the renderer's thread frees nothing.
     renderer: Option<JoinHandle<Box<Worker>>>,
     learner: Option<JoinHandle<Learner>>,
-    keeper: JoinHandle<()>,
+    supervisor: JoinHandle<()>,
 }
 
 impl Pipeline {
@@ -85,7 +95,11 @@ impl Pipeline {
     }
 
     /// Starts again with settings that differ only in what the renderer does, and keeps what was learnt.
-    pub(super) fn restart(mut self, settings: &Settings, options: Options) -> Result<Self, Error> {
+    pub(in crate::live) fn restart(
+        mut self,
+        settings: &Settings,
+        options: Options,
+    ) -> Result<Self, Error> {
         let (filters, learning) = (self.handle.filters(), self.learner.take());
         // A recording that failed has been reported already.
         let _ = self.stop();
@@ -97,7 +111,7 @@ impl Pipeline {
         if let Some(filters) = filters {
             pipeline
                 .link
-                .order(Order::Filters(Filters::clone(&filters)))?;
+                .order(RenderCommand::Filters(Filters::clone(&filters)))?;
             self.handle.board().filters = Some(filters);
         }
         Ok(pipeline)
@@ -117,27 +131,27 @@ impl Pipeline {
             ring(settings.mics, LEARNER_QUEUE_S * settings.rate_hz as usize);
         let link = Link {
             settings: settings.clone(),
-            meters: Arc::default(),
+            metrics: Arc::default(),
             orders: order_sender,
             lessons: lesson_sender,
         };
 
-        let student = Student::new(learner, heard, lessons, link.clone(), handle.clone());
+        let student = LearnerThread::new(learner, heard, lessons, link.clone(), handle.clone());
         let learner = spawn("learner", move || student.run(options.learner_slowdown))?;
-        let keeper = Keeper::new(spent_receiver, link.clone(), handle.clone());
-        let keeper = spawn("keeper", || keeper.run())?;
+        let supervisor = Supervisor::new(spent_receiver, link.clone(), handle.clone());
+        let supervisor = spawn("supervisor", || supervisor.run())?;
         let ties = Ties {
             orders,
             spent,
             learner_queue,
             learner: learner.thread().clone(),
-            meters: Arc::clone(&link.meters),
+            metrics: Arc::clone(&link.metrics),
             totals: Arc::clone(&handle.totals),
         };
         let mut worker = Box::new(Worker::new(renderer, settings, ties));
-        let meters = Arc::clone(&link.meters);
+        let metrics = Arc::clone(&link.metrics);
         let renderer = spawn("renderer", move || {
-            meters
+            metrics
                 .realtime
                 .set(options.realtime && priority::promote(Role::Renderer));
             worker.run();
@@ -149,7 +163,7 @@ impl Pipeline {
             link,
             renderer: Some(renderer),
             learner: Some(learner),
-            keeper,
+            supervisor,
         };
         pipeline.take_over_handle()?;
         Ok(pipeline)
@@ -163,7 +177,7 @@ impl Pipeline {
         let mix = &mut board.status.mix;
         mix.slots = vec![Fader::default(); slots];
         mix.solo = None;
-        self.link.order(Order::Mix(mix.clone()))?;
+        self.link.order(RenderCommand::Mix(mix.clone()))?;
         drop(board);
         self.handle.resume_recording()
     }
@@ -177,7 +191,7 @@ impl Pipeline {
     /// It replaces the last one, and what was learnt is then checked against what comes.
     pub fn capture(&self, channels: usize, mics: &[usize]) -> Result<Capture, Error> {
         let Link {
-            settings, meters, ..
+            settings, metrics, ..
         } = &self.link;
         if mics.len() != settings.mics || mics.iter().any(|&mic| mic >= channels) {
             let count = settings.mics;
@@ -197,13 +211,15 @@ impl Pipeline {
             mics,
             rate_hz,
             renderer,
-            Arc::clone(meters),
+            Arc::clone(metrics),
             totals,
         );
-        meters.interrupted.set(meters.captured.get() > 0);
-        meters.silent_frames.set(0);
+        metrics.interrupted.set(metrics.captured.get() > 0);
+        metrics.silent_frames.set(0);
         self.handle.board().status.mic_channels = mics.to_vec();
-        self.link.order(Order::Input(intake)).map(|()| capture)
+        self.link
+            .order(RenderCommand::Input(intake))
+            .map(|()| capture)
     }
 
     /// A new way out to a playback device. It replaces the last one.
@@ -214,18 +230,18 @@ impl Pipeline {
         guard_feedback: bool,
     ) -> Result<Playback, Error> {
         let Link {
-            settings, meters, ..
+            settings, metrics, ..
         } = &self.link;
         let mixer = Mixer::new(settings.slot_count(), format.channels, settings.rate_hz);
         let queue_frames = ((2.0 + settings.delay_seconds) * settings.rate_hz as f32) as usize;
-        let (meters, totals) = (Arc::clone(meters), Arc::clone(&self.handle.totals));
-        meters.guarded.set(guard_feedback);
+        let (metrics, totals) = (Arc::clone(metrics), Arc::clone(&self.handle.totals));
+        metrics.guarded.set(guard_feedback);
         let (playback, outlet) = Playback::new(
             format,
             mixer.lanes(),
             settings.rate_hz,
             queue_frames,
-            meters,
+            metrics,
             totals,
         )?;
         let guard = guard_feedback.then(|| HowlGuard::new(settings.rate_hz));
@@ -234,7 +250,9 @@ impl Pipeline {
             guard,
             outlet,
         });
-        self.link.order(Order::Speaker(speaker)).map(|()| playback)
+        self.link
+            .order(RenderCommand::Speaker(speaker))
+            .map(|()| playback)
     }
 
     /// Names the source and the playback device in the status.
@@ -250,7 +268,7 @@ impl Pipeline {
         let threads = [
             (renderer, "renderer"),
             (learner, "learner"),
-            (self.keeper.is_finished(), "keeper"),
+            (self.supervisor.is_finished(), "supervisor"),
         ];
         let dead = threads.into_iter().find(|(ended, _)| *ended);
         dead.map_or(Ok(()), |(_, name)| Err(Error::Thread(name)))
@@ -266,11 +284,12 @@ impl Pipeline {
         let Some(renderer) = self.renderer.take() else {
             return Ok(());
         };
-        self.link.meters.stopping.set(true);
+        self.link.metrics.stopping.set(true);
         renderer.thread().unpark();
         let rendered = renderer.join().map(drop);
         let mut board = self.handle.board();
-        if !(board.link.as_ref()).is_some_and(|link| Arc::ptr_eq(&link.meters, &self.link.meters)) {
+        if !(board.link.as_ref()).is_some_and(|link| Arc::ptr_eq(&link.metrics, &self.link.metrics))
+        {
             return Ok(());
         }
         drop(board);

@@ -1,6 +1,6 @@
 //! The thread between capture and playback. It never allocates, frees, locks, logs or waits on another.
 //!
-//! Everything that it needs arrives ready-made as an [`Order`], and what that replaces goes back the
+//! Everything that it needs arrives ready-made as an [`RenderCommand`], and what that replaces goes back the
 //! same way to be freed.
 
 use std::mem::replace;
@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::capture::Intake;
-use super::howl::HowlGuard;
-use super::meters::{Meters, Totals};
-use super::mixer::{Clip, ClipPlayer, Mix, Mixer};
-use super::playback::Outlet;
-use super::ring::Writer;
 use super::tap::TapInlet;
+use crate::live::feedback::HowlGuard;
+use crate::live::metrics::{Metrics, Totals};
+use crate::live::playback::Outlet;
+use crate::live::playback::{Clip, ClipPlayer, Mix, Mixer};
+use crate::live::sync::Writer;
 use crate::separator::{Filters, Renderer, Settings};
 
 /// Frames rendered at a time, at most.
@@ -25,16 +25,16 @@ const CHUNK_FRAMES: usize = 256;
 const IDLE: Duration = Duration::from_millis(20);
 /// After this long without a pause it takes one, so that real-time priority cannot lock a machine up.
 const LONGEST_SPELL: Duration = Duration::from_millis(50);
-pub(super) const MOST_TAPS: usize = 32;
+pub const MOST_TAPS: usize = 32;
 
 /// The way to a playback device.
-pub(super) struct Speaker {
+pub struct Speaker {
     pub mixer: Mixer,
     pub guard: Option<HowlGuard>,
     pub outlet: Outlet,
 }
 
-pub(super) enum Order {
+pub enum RenderCommand {
     Input(Intake),
     Speaker(Box<Speaker>),
     Tap(TapInlet),
@@ -49,16 +49,16 @@ pub(super) enum Order {
 }
 
 /// The worker's ties to the other threads.
-pub(super) struct Ties {
-    pub orders: Receiver<Order>,
-    pub spent: Sender<Order>,
+pub struct Ties {
+    pub orders: Receiver<RenderCommand>,
+    pub spent: Sender<RenderCommand>,
     pub learner_queue: Writer,
     pub learner: Thread,
-    pub meters: Arc<Meters>,
+    pub metrics: Arc<Metrics>,
     pub totals: Arc<Totals>,
 }
 
-pub(super) struct Worker {
+pub struct Worker {
     renderer: Renderer,
     ties: Ties,
     rate_hz: f64,
@@ -116,7 +116,7 @@ impl Worker {
     /// Renders until the pipeline stops, then gives out what the renderer still holds.
     pub fn run(&mut self) {
         loop {
-            let stopping = self.ties.meters.stopping.get();
+            let stopping = self.ties.metrics.stopping.get();
             let started = Instant::now();
             self.obey();
             let mut frames = 0;
@@ -129,8 +129,8 @@ impl Worker {
             self.publish();
             let busy = started.elapsed();
             if frames > 0 {
-                self.ties.meters.block_times.add(busy);
-                self.ties.meters.render_busy_s.add(busy.as_secs_f64());
+                self.ties.metrics.block_times.add(busy);
+                self.ties.metrics.render_busy_s.add(busy.as_secs_f64());
             }
             if busy >= LONGEST_SPELL {
                 thread::sleep(Duration::from_millis(1));
@@ -146,12 +146,12 @@ impl Worker {
         // Each turn hands back one thing at most, and only this thread fills that channel.
         while !self.ties.spent.is_full() {
             let spent = if let Some(closed) = self.taps.iter().position(TapInlet::is_closed) {
-                Some(Order::Tap(self.taps.swap_remove(closed)))
+                Some(RenderCommand::Tap(self.taps.swap_remove(closed)))
             } else if let Some(speaker) = self.speaker.take_if(|s| s.outlet.is_closed()) {
-                Some(Order::Speaker(speaker))
+                Some(RenderCommand::Speaker(speaker))
             } else if let Some(clip) = self.next_clip.take_if(|_| self.player.position().is_none())
             {
-                Some(Order::Clip(self.player.start(clip)))
+                Some(RenderCommand::Clip(self.player.start(clip)))
             } else if let Ok(order) = self.ties.orders.try_recv() {
                 self.carry_out(order)
             } else {
@@ -164,34 +164,38 @@ impl Worker {
     }
 
     /// Gives what is left over.
-    fn carry_out(&mut self, order: Order) -> Option<Order> {
+    fn carry_out(&mut self, order: RenderCommand) -> Option<RenderCommand> {
         match order {
-            Order::Input(intake) => {
+            RenderCommand::Input(intake) => {
                 while self.render_input() > 0 {}
-                return self.intake.replace(intake).map(Order::Input);
+                return self.intake.replace(intake).map(RenderCommand::Input);
             }
-            Order::Speaker(mut speaker) => {
+            RenderCommand::Speaker(mut speaker) => {
                 speaker.mixer.set(&self.mix);
                 if let Some(guard) = &mut speaker.guard {
-                    guard.turned_down_db = self.ties.meters.turned_down_db.get() as f32;
+                    guard.turned_down_db = self.ties.metrics.turned_down_db.get() as f32;
                 }
-                return self.speaker.replace(speaker).map(Order::Speaker);
+                return self.speaker.replace(speaker).map(RenderCommand::Speaker);
             }
-            Order::Tap(tap) if self.taps.len() == MOST_TAPS => return Some(Order::Tap(tap)),
-            Order::Tap(tap) => self.taps.push(tap),
-            Order::Filters(filters) => return self.renderer.install(filters).map(Order::Filters),
-            Order::Mix(mix) => {
+            RenderCommand::Tap(tap) if self.taps.len() == MOST_TAPS => {
+                return Some(RenderCommand::Tap(tap));
+            }
+            RenderCommand::Tap(tap) => self.taps.push(tap),
+            RenderCommand::Filters(filters) => {
+                return self.renderer.install(filters).map(RenderCommand::Filters);
+            }
+            RenderCommand::Mix(mix) => {
                 self.speaker.iter_mut().for_each(|s| s.mixer.set(&mix));
-                return Some(Order::Mix(replace(&mut self.mix, mix)));
+                return Some(RenderCommand::Mix(replace(&mut self.mix, mix)));
             }
-            Order::Clip(clip) => {
+            RenderCommand::Clip(clip) => {
                 self.player.fade_out();
-                return self.next_clip.replace(clip).map(Order::Clip);
+                return self.next_clip.replace(clip).map(RenderCommand::Clip);
             }
-            Order::Suppress(on) => self.renderer.set_suppress(on),
-            Order::Reference(mic) => self.reference = mic.min(self.mic_count - 1),
-            Order::TurnUp => {
-                self.ties.meters.turned_down_db.set(0.0);
+            RenderCommand::Suppress(on) => self.renderer.set_suppress(on),
+            RenderCommand::Reference(mic) => self.reference = mic.min(self.mic_count - 1),
+            RenderCommand::TurnUp => {
+                self.ties.metrics.turned_down_db.set(0.0);
                 let guards = self.speaker.iter_mut().flat_map(|s| &mut s.guard);
                 guards.for_each(|guard| guard.turned_down_db = 0.0);
             }
@@ -217,10 +221,10 @@ impl Worker {
         if let Some(speaker) = &self.speaker {
             speaker.outlet.stamp(captured_at_s, rest);
         }
-        let meters = &self.ties.meters;
-        meters.unheard.add(frames - heard);
-        meters.rendered.add(frames);
-        if meters.rendered.get() >= meters.learner_due.get() {
+        let metrics = &self.ties.metrics;
+        metrics.unheard.add(frames - heard);
+        metrics.rendered.add(frames);
+        if metrics.rendered.get() >= metrics.learner_due.get() {
             self.ties.learner.unpark();
         }
         frames
@@ -284,21 +288,21 @@ impl Worker {
             let peak = speaker.mixer.process(mixture, slots, duck, lanes);
             speaker.outlet.write(lanes);
             if let Some(guard) = &mut speaker.guard {
-                let meters = &self.ties.meters;
+                let metrics = &self.ties.metrics;
                 let mic = mics.iter().skip(self.reference).step_by(self.mic_count);
-                let howled = guard.hear(mic.copied(), peak, meters.loop_s() as f32);
-                meters.turned_down_db.set(guard.turned_down_db.into());
+                let howled = guard.hear(mic.copied(), peak, metrics.loop_s() as f32);
+                metrics.turned_down_db.set(guard.turned_down_db.into());
                 self.ties.totals.howls.add(howled.into());
             }
         }
     }
 
     fn publish(&self) {
-        let meters = &self.ties.meters;
+        let metrics = &self.ties.metrics;
         let delay_s = self.renderer.delay_frames() as f64 / self.rate_hz;
-        meters.separator_delay_s.set(delay_s);
+        metrics.separator_delay_s.set(delay_s);
         let position = self.player.position().map_or(0, |frames| frames + 1);
-        meters.clip_position.set(position as u64);
-        (meters.congested).set(self.taps.iter().any(TapInlet::is_congested));
+        metrics.clip_position.set(position as u64);
+        (metrics.congested).set(self.taps.iter().any(TapInlet::is_congested));
     }
 }

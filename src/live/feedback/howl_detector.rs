@@ -6,7 +6,7 @@ use num_complex::Complex32;
 use realfft::{RealFftPlanner, RealToComplex};
 
 /// The time between spectra, each of which spans two hops.
-pub(super) const HOP_S: f32 = 0.016;
+pub const HOP_S: f32 = 0.016;
 
 /// A swell has ended once it is this far below its peak, or its spectrum has jumped.
 const SAG_DB: f32 = 2.0;
@@ -36,14 +36,14 @@ const ONSET_HOPS: usize = 16;
 const ALIKE: f32 = 0.85;
 
 #[derive(Clone, Copy)]
-pub(super) enum Sign {
+pub enum Sign {
     /// It keeps growing, or the signal stays at full scale.
     Runaway,
     /// It does not change. Its latest levels lie between these two.
     Steady((f32, f32)),
 }
 
-pub(super) struct Hop {
+pub struct Hop {
     pub level_db: f32,
     pub sign: Option<Sign>,
     /// Whether it sounds like the suspect that was last marked.
@@ -68,7 +68,7 @@ struct Plateau {
     suspect_at_s: f32,
 }
 
-pub(super) struct Suspects {
+pub struct HowlDetector {
     fft: Arc<dyn RealToComplex<f32>>,
     window: Vec<f32>,
     recent: Vec<f32>,
@@ -90,7 +90,7 @@ pub(super) struct Suspects {
     loudest_db: f32,
 }
 
-impl Suspects {
+impl HowlDetector {
     pub fn new(rate_hz: u32) -> Self {
         let length = (HOP_S * rate_hz as f32) as usize * 2;
         let fft = RealFftPlanner::new().plan_fft_forward(length);

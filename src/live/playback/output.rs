@@ -3,17 +3,28 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Error;
 use super::drift::{Follower, Plan, Sight};
-use super::meters::{Meters, Server, Stamp, Totals, now_s};
-use super::pcm::within_full_scale;
 use super::resample::{CHUNK_FRAMES, Resampler};
-use super::ring::{Reader, Writer, ring};
+use crate::live::Error;
+use crate::live::metrics::{Metrics, Server, Stamp, Totals};
+use crate::live::sync::now_s;
+use crate::live::sync::{Reader, Writer, ring};
 
 /// A break in the audio is smoothed over this time.
 const SMOOTH_S: f32 = 0.003;
 /// Playback that keeps step with capture stops this far short of a block's end: the resampler reads ahead.
 const SPARE_FRAMES: f64 = 4.0;
+
+/// The largest sample that every integer format can hold.
+const FULL_SCALE: f32 = 1.0 - 1.0 / (1 << 23) as f32;
+
+/// A sample that no conversion can wrap round.
+pub fn within_full_scale(sample: f32) -> f32 {
+    match sample.is_nan() {
+        true => 0.0,
+        false => sample.clamp(-1.0, FULL_SCALE),
+    }
+}
 
 /// What a playback device takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +38,7 @@ pub struct PlaybackFormat {
 }
 
 /// The renderer's end of a [`Playback`].
-pub(super) struct Outlet {
+pub struct Outlet {
     queue: Writer,
     stamp: Arc<Stamp>,
     written: u64,
@@ -57,7 +68,7 @@ pub struct Playback {
     queue: Reader,
     stamp: Arc<Stamp>,
     server: Option<Server>,
-    meters: Arc<Meters>,
+    metrics: Arc<Metrics>,
     totals: Arc<Totals>,
     format: PlaybackFormat,
     input_rate_hz: f64,
@@ -72,16 +83,16 @@ pub struct Playback {
 }
 
 impl Playback {
-    pub(super) fn new(
+    pub(in crate::live) fn new(
         format: PlaybackFormat,
         lanes: usize,
         input_rate_hz: u32,
         queue_frames: usize,
-        meters: Arc<Meters>,
+        metrics: Arc<Metrics>,
         totals: Arc<Totals>,
     ) -> Result<(Self, Outlet), Error> {
         let resampler = Resampler::new(lanes.min(format.channels), input_rate_hz, format.rate_hz)?;
-        meters.resampler_s.set(resampler.delay_s);
+        metrics.resampler_s.set(resampler.delay_s);
         let input_rate_hz = f64::from(input_rate_hz);
         let (writer, queue) = ring(lanes, queue_frames);
         let stamp = Arc::<Stamp>::default();
@@ -96,7 +107,7 @@ impl Playback {
             queue,
             stamp,
             server: None,
-            meters,
+            metrics,
             totals,
             format,
             input_rate_hz,
@@ -119,10 +130,10 @@ impl Playback {
 
     /// Says how long a block's first frame will wait in the device, for the status.
     pub fn set_device_delay(&self, delay: Duration) {
-        self.meters.output_device_s.set(delay.as_secs_f64());
+        self.metrics.output_device_s.set(delay.as_secs_f64());
     }
 
-    pub(super) fn set_server(&mut self, server: Server) {
+    pub(in crate::live) fn set_server(&mut self, server: Server) {
         self.server = Some(server);
     }
 
@@ -155,12 +166,12 @@ impl Playback {
 
     /// Decides where and how fast the next `frames` are read.
     fn steer(&mut self, now_s: f64, frames: usize) {
-        let meters = &*self.meters;
-        let shared = (self.server).filter(|&server| server as u64 == meters.input_server.get());
+        let metrics = &*self.metrics;
+        let shared = (self.server).filter(|&server| server as u64 == metrics.input_server.get());
         let plan = self.follower.plan(&Sight {
             now_s,
             capture_origin_s: self.stamp.origin_s.get(),
-            capture_block_s: meters.capture_block_s.get(),
+            capture_block_s: metrics.capture_block_s.get(),
             block_s: frames as f64 / f64::from(self.format.rate_hz),
             read_s: self.read as f64 / self.input_rate_hz,
             written_s: (self.read + self.queue.frames() as u64) as f64 / self.input_rate_hz,
@@ -173,15 +184,15 @@ impl Playback {
         if plan != Plan::Play && (self.playing || plan != Plan::Wait) {
             self.held.copy_from_slice(&self.last);
             self.held_share = 1.0;
-            if self.playing && !meters.stopping.get() {
+            if self.playing && !metrics.stopping.get() {
                 self.totals.output_dropouts.add(1);
             }
         }
         self.playing = plan != Plan::Wait;
-        meters.played_at_s.set(now_s);
-        meters.queue_s.set(self.follower.delay_s);
-        meters.queue_target_s.set(self.follower.target_s);
-        meters.drift_ppm.set(self.follower.drift * 1e6);
+        metrics.played_at_s.set(now_s);
+        metrics.queue_s.set(self.follower.delay_s);
+        metrics.queue_target_s.set(self.follower.target_s);
+        metrics.drift_ppm.set(self.follower.drift * 1e6);
     }
 }
 
@@ -206,7 +217,7 @@ mod tests {
         seconds: f64,
         signal: impl Fn(f64) -> f64,
     ) -> Played {
-        let (meters, totals) = (Arc::<Meters>::default(), Arc::<Totals>::default());
+        let (metrics, totals) = (Arc::<Metrics>::default(), Arc::<Totals>::default());
         let format = PlaybackFormat {
             channels: 1,
             rate_hz: rates_hz[1],
@@ -217,13 +228,13 @@ mod tests {
             1,
             rates_hz[0],
             96_000,
-            meters.clone(),
+            metrics.clone(),
             totals.clone(),
         )
         .unwrap();
         let input_hz = f64::from(rates_hz[0]) * (1.0 + drift_ppm * 1e-6);
         let input_block = rates_hz[0] / 100;
-        meters.capture_block_s.set(0.01);
+        metrics.capture_block_s.set(0.01);
         let mut samples = vec![0.0; (seconds * f64::from(rates_hz[1])) as usize];
         let mut captured = 0;
         for (index, block) in samples.chunks_exact_mut(output_block).enumerate() {
@@ -240,7 +251,7 @@ mod tests {
         Played {
             samples,
             dropouts: totals.output_dropouts.get(),
-            reported_s: meters.queue_s.get() + meters.resampler_s.get(),
+            reported_s: metrics.queue_s.get() + metrics.resampler_s.get(),
         }
     }
 

@@ -8,16 +8,17 @@ use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 
-use super::learn::Lesson;
-use super::meters::{Totals, now_s};
-use super::pipeline::Link;
-use super::record::Recorder;
-use super::render::Order;
+use super::Link;
+use super::learner_thread::LearnerCommand;
+use super::render_thread::RenderCommand;
 use super::tap::Consumer;
-use super::{
+use crate::config::GAINS_DB;
+use crate::live::io::recorder::Recorder;
+use crate::live::metrics::Totals;
+use crate::live::sync::now_s;
+use crate::live::{
     BlockTimes, Clip, Delay, Dropouts, Error, Fader, State, Status, Tap, Trouble, Warning,
 };
-use crate::config::GAINS_DB;
 use crate::separator::{Filters, Report, Settings};
 
 /// A device that has been quiet for this long is not running.
@@ -49,7 +50,7 @@ pub enum Command {
 
 /// What is shared. The fields of `status` that no meter gives are kept up to date there.
 #[derive(Default)]
-pub(super) struct Board {
+pub struct Board {
     pub link: Option<Link>,
     pub status: Status,
     pub filters: Option<Arc<Filters>>,
@@ -71,7 +72,7 @@ struct Recording {
 pub struct Handle {
     board: Arc<Mutex<Board>>,
     recording: Arc<Mutex<Recording>>,
-    pub(super) totals: Arc<Totals>,
+    pub(in crate::live) totals: Arc<Totals>,
 }
 
 impl Handle {
@@ -90,13 +91,13 @@ impl Handle {
             ..board.status.clone()
         };
         let Some(Link {
-            meters, settings, ..
+            metrics, settings, ..
         }) = &board.link
         else {
             return status;
         };
         let fresh = |at_s: f64| at_s > 0.0 && now_s() - at_s < STALE_S;
-        if !fresh(meters.captured_at_s.get()) {
+        if !fresh(metrics.captured_at_s.get()) {
             status
                 .talkers
                 .iter_mut()
@@ -106,17 +107,17 @@ impl Handle {
         } else {
             status.state = State::Separating;
         }
-        let clip_frames = meters.clip_position.get().checked_sub(1);
+        let clip_frames = metrics.clip_position.get().checked_sub(1);
         Status {
             positions_m: settings.positions_m.clone(),
             slots: settings.slot_count(),
-            frame: meters.rendered.get(),
-            delay: Delay::new(meters, fresh(meters.played_at_s.get())),
-            block_times: BlockTimes::new(meters),
-            drift_ppm: meters.drift_ppm.get(),
-            realtime: meters.realtime.get(),
+            frame: metrics.rendered.get(),
+            delay: Delay::new(metrics, fresh(metrics.played_at_s.get())),
+            block_times: BlockTimes::new(metrics),
+            drift_ppm: metrics.drift_ppm.get(),
+            realtime: metrics.realtime.get(),
             clip_position_s: clip_frames.map(|frames| frames as f64 / f64::from(settings.rate_hz)),
-            turned_down_db: meters.turned_down_db.get(),
+            turned_down_db: metrics.turned_down_db.get(),
             ..status
         }
     }
@@ -145,18 +146,18 @@ impl Handle {
             Command::Gain { slot, db } => {
                 fader(status, slot)?.gain_db = db;
                 if slot.is_none() {
-                    link.order(Order::TurnUp)?;
+                    link.order(RenderCommand::TurnUp)?;
                 }
             }
             Command::Suppress { on } => {
                 status.suppress = on;
-                link.order(Order::Suppress(on))?;
+                link.order(RenderCommand::Suppress(on))?;
             }
-            Command::Forget => link.teach(Lesson::Forget)?,
+            Command::Forget => link.teach(LearnerCommand::Forget)?,
             Command::PauseLearning { on } => status.learning_paused = on,
             Command::Record { .. } => {}
         }
-        link.order(Order::Mix(status.mix.clone()))
+        link.order(RenderCommand::Mix(status.mix.clone()))
     }
 
     /// Plays a clip on the playback device in place of the live sound, and pauses learning meanwhile.
@@ -174,7 +175,7 @@ impl Handle {
                 format!("a clip needs {slots} finite slot samples for each of the mixture's");
             return Err(Error::Refused(rule));
         }
-        link.order(Order::Clip(clip))
+        link.order(RenderCommand::Clip(clip))
     }
 
     /// The settings that the present pipeline was started with.
@@ -213,6 +214,7 @@ impl Handle {
 
     fn record(&self, on: bool) -> Result<(), Error> {
         self.recording.lock().wanted = on;
+        self.board().status.recording_wanted = on;
         if on {
             self.resume_recording()
         } else {
@@ -221,7 +223,7 @@ impl Handle {
     }
 
     /// Starts a recorder if one is wanted and there is audio for it.
-    pub(super) fn resume_recording(&self) -> Result<(), Error> {
+    pub(in crate::live) fn resume_recording(&self) -> Result<(), Error> {
         let mut recording = self.recording.lock();
         recording.recorder.take_if(|recorder| recorder.has_ended());
         if let (Ok(link), true, None) = (self.link(), recording.wanted, &recording.recorder) {
@@ -234,7 +236,7 @@ impl Handle {
     }
 
     /// Completes the files. A recording that is still wanted goes on with the next pipeline.
-    pub(super) fn end_recording(&self) -> Result<(), Error> {
+    pub(in crate::live) fn end_recording(&self) -> Result<(), Error> {
         self.recording
             .lock()
             .recorder
@@ -242,15 +244,15 @@ impl Handle {
             .map_or(Ok(()), Recorder::finish)
     }
 
-    pub(super) fn board(&self) -> MutexGuard<'_, Board> {
+    pub(in crate::live) fn board(&self) -> MutexGuard<'_, Board> {
         self.board.lock()
     }
 
-    pub(super) fn link(&self) -> Result<Link, Error> {
+    pub(in crate::live) fn link(&self) -> Result<Link, Error> {
         self.board().link.clone().ok_or(Error::NotRunning)
     }
 
-    pub(super) fn publish(&self, report: Report) {
+    pub(in crate::live) fn publish(&self, report: Report) {
         let mut board = self.board();
         board.subscribers.retain(|subscriber| {
             !matches!(
@@ -262,7 +264,7 @@ impl Handle {
     }
 
     /// Sets or clears a warning, and logs it if it is news.
-    pub(super) fn warn(&self, kind: Trouble, message: Option<String>) {
+    pub(in crate::live) fn warn(&self, kind: Trouble, message: Option<String>) {
         let Some(message) = message else {
             self.board().warnings.remove(&kind);
             return;

@@ -5,8 +5,8 @@
 //! that happened to end does not come back. A sound that is merely loud and steady, as a howl is once
 //! an amplifier clips, gets a dip only if it flinches at a gap too short to be missed.
 
-use super::mixer::from_db;
-use super::suspect::{HOP_S, Hop, Sign, Suspects};
+use super::howl_detector::{HOP_S, Hop, HowlDetector, Sign};
+use crate::live::playback::from_db;
 
 const DIP_DB: f32 = 24.0;
 /// How long a dip lasts, beyond the time that it takes to come back.
@@ -45,8 +45,8 @@ enum Stage {
     RingingOut,
 }
 
-pub(super) struct HowlGuard {
-    suspects: Suspects,
+pub struct HowlGuard {
+    detector: HowlDetector,
     stage: Stage,
     stage_s: f32,
     innocent_db: f32,
@@ -58,7 +58,7 @@ pub(super) struct HowlGuard {
 impl HowlGuard {
     pub fn new(rate_hz: u32) -> Self {
         Self {
-            suspects: Suspects::new(rate_hz),
+            detector: HowlDetector::new(rate_hz),
             stage: Stage::Listening,
             stage_s: 0.0,
             innocent_db: 0.0,
@@ -83,7 +83,7 @@ impl HowlGuard {
     pub fn hear(&mut self, mic: impl Iterator<Item = f32>, output_peak: f32, loop_s: f32) -> bool {
         let mut found = false;
         for sample in mic {
-            let Some(hop) = self.suspects.hear(sample, output_peak) else {
+            let Some(hop) = self.detector.hear(sample, output_peak) else {
                 continue;
             };
             self.stage_s += HOP_S;
@@ -97,7 +97,7 @@ impl HowlGuard {
                     found = true;
                 }
                 if matches!(self.stage, Stage::RingingOut | Stage::Dip { .. }) {
-                    self.suspects.forget();
+                    self.detector.forget();
                 }
                 (self.stage, self.stage_s) = (next, 0.0);
             }
@@ -126,11 +126,11 @@ impl HowlGuard {
                 None
             }
             (Stage::Listening | Stage::Gap { .. }, Some(Sign::Runaway)) if !innocent => {
-                self.suspects.mark();
+                self.detector.mark();
                 dip(same_sound && self.relapse_left_s > 0.0)
             }
             (Stage::Listening, Some(Sign::Steady(range_db))) => {
-                self.suspects.mark();
+                self.detector.mark();
                 Some(Stage::Gap {
                     range_db,
                     flinch_db: 0.0,
@@ -186,7 +186,7 @@ mod tests {
     use realfft::RealFftPlanner;
 
     use super::*;
-    use crate::live::mixer::{Mix, Mixer};
+    use crate::live::playback::{Mix, Mixer};
     use crate::room::{Room, circle, voice};
 
     const RATE: usize = 16_000;

@@ -3,13 +3,14 @@
 use std::io::{self, ErrorKind, IsTerminal, Read};
 use std::thread::JoinHandle;
 
-use super::{Capture, Error, Pace, Port, pcm, spawn};
+use super::pcm;
 use crate::config::{Config, Endpoint, PcmFormat};
 use crate::files::Reader;
+use crate::live::{Capture, Error, Pace, Port, spawn};
 
 const CHUNK_FRAMES: usize = 4096;
 
-pub(super) enum Source {
+pub enum Source {
     File(Box<Reader>),
     Pipe(PcmFormat),
 }

@@ -7,12 +7,12 @@ use ringbuf::traits::{Consumer, Observer, Producer, Split};
 use ringbuf::{HeapCons, HeapProd, HeapRb};
 
 /// A queue with room for `frames` frames of `channels` samples.
-pub(super) fn ring(channels: usize, frames: usize) -> (Writer, Reader) {
+pub fn ring(channels: usize, frames: usize) -> (Writer, Reader) {
     let (writer, reader) = HeapRb::new(channels * frames.max(1)).split();
     (Writer(writer, channels), Reader(reader, channels))
 }
 
-pub(super) struct Writer(HeapProd<f32>, usize);
+pub struct Writer(HeapProd<f32>, usize);
 
 impl Writer {
     /// Frames that would fit now.
@@ -37,7 +37,7 @@ impl Writer {
     }
 }
 
-pub(super) struct Reader(HeapCons<f32>, usize);
+pub struct Reader(HeapCons<f32>, usize);
 
 impl Reader {
     /// Frames that are waiting.

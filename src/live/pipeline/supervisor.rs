@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 
-use super::echo::EchoFinder;
-use super::learn::Lesson;
-use super::meters::now_s;
-use super::pipeline::Link;
-use super::render::Order;
+use super::Link;
+use super::learner_thread::LearnerCommand;
+use super::render_thread::RenderCommand;
 use super::tap::Consumer;
-use super::{Dropouts, Handle, Load, State, Status, Tap, Trouble};
 use crate::config::Array;
+use crate::live::feedback::LoudspeakerDetector;
+use crate::live::sync::now_s;
+use crate::live::{Dropouts, Handle, Load, State, Status, Tap, Trouble};
 use crate::separator::MicState;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -25,8 +25,8 @@ const OVERLOAD: f64 = 0.9;
 /// Periods for which overload must last before it is reported, and must be gone before that is withdrawn.
 const OVERLOAD_PERIODS: u32 = 3;
 
-pub(super) struct Keeper {
-    spent: Receiver<Order>,
+pub struct Supervisor {
+    spent: Receiver<RenderCommand>,
     link: Link,
     handle: Handle,
     period_start_s: f64,
@@ -38,11 +38,11 @@ pub(super) struct Keeper {
     strain: u32,
     /// When every mic was last in use, or all were silent.
     mics_fine_at_s: f64,
-    echoes: Option<(Tap, EchoFinder)>,
+    echoes: Option<(Tap, LoudspeakerDetector)>,
 }
 
-impl Keeper {
-    pub fn new(spent: Receiver<Order>, link: Link, handle: Handle) -> Self {
+impl Supervisor {
+    pub fn new(spent: Receiver<RenderCommand>, link: Link, handle: Handle) -> Self {
         Self {
             spent,
             link,
@@ -63,7 +63,7 @@ impl Keeper {
             // It polls, for the renderer would have to take a lock to wake it.
             thread::sleep(TICK);
             self.spent.try_iter().for_each(drop);
-            if self.link.meters.stopping.get() {
+            if self.link.metrics.stopping.get() {
                 return;
             }
             let status = self.handle.status();
@@ -80,7 +80,7 @@ impl Keeper {
 
     /// Reports lag behind the audio, so a fault counts only once it has lasted.
     fn watch_mics(&mut self, status: &Status) {
-        let silent = self.link.meters.silent_frames.get() > 0 || status.state == State::Waiting;
+        let silent = self.link.metrics.silent_frames.get() > 0 || status.state == State::Waiting;
         let faults = unused_mics(status).filter(|_| !silent);
         if faults.is_none() {
             self.mics_fine_at_s = now_s();
@@ -91,9 +91,9 @@ impl Keeper {
 
     fn silence(&self, status: &Status) -> Option<String> {
         let Link {
-            meters, settings, ..
+            metrics, settings, ..
         } = &self.link;
-        if (meters.silent_frames.get() as f64) < SILENT_S * f64::from(settings.rate_hz) {
+        if (metrics.silent_frames.get() as f64) < SILENT_S * f64::from(settings.rate_hz) {
             return None;
         }
         let array = status
@@ -102,7 +102,7 @@ impl Keeper {
             .and_then(|name| Array::named(name).ok());
         let firmware = array.and_then(|array| array.firmware.as_deref());
         let channels = &status.mic_channels;
-        Some(match meters.others_sound.get() {
+        Some(match metrics.others_sound.get() {
             true => format!(
                 "the mic channels {channels:?} are all zero while others carry sound: the array's firmware \
                  gives processed audio only. Flash its {}, or pick other channels with --mics",
@@ -117,12 +117,12 @@ impl Keeper {
 
     fn measure_load(&mut self, status: &Status) {
         let Link {
-            meters, settings, ..
+            metrics, settings, ..
         } = &self.link;
-        let (now_s, since_s) = (now_s(), meters.learning_since_s.get());
+        let (now_s, since_s) = (now_s(), metrics.learning_since_s.get());
         let busy_s = Load {
-            renderer: meters.render_busy_s.get(),
-            learner: meters.learner_busy_s.get()
+            renderer: metrics.render_busy_s.get(),
+            learner: metrics.learner_busy_s.get()
                 + if since_s > 0.0 { now_s - since_s } else { 0.0 },
         };
         // A source that is faster than real time keeps the threads busy on purpose.
@@ -134,9 +134,9 @@ impl Keeper {
             learner: share(busy_s.learner, self.busy_s.learner),
         };
         self.handle.board().status.load = load;
-        let overran = meters.learner_overruns.get() > self.overruns;
+        let overran = metrics.learner_overruns.get() > self.overruns;
         (self.period_start_s, self.busy_s, self.frame) = (now_s, busy_s, status.frame);
-        self.overruns = meters.learner_overruns.get();
+        self.overruns = metrics.learner_overruns.get();
 
         self.strain = match load.renderer.max(load.learner) > OVERLOAD {
             _ if overran => OVERLOAD_PERIODS,
@@ -183,28 +183,28 @@ impl Keeper {
     /// Dismisses talkers who are our own loudspeaker.
     fn find_echoes(&mut self, status: &Status) {
         let Link {
-            meters, settings, ..
+            metrics, settings, ..
         } = &self.link;
-        if !meters.guarded.get() || now_s() - meters.played_at_s.get() > PERIOD_S {
+        if !metrics.guarded.get() || now_s() - metrics.played_at_s.get() > PERIOD_S {
             self.echoes = None;
             return;
         }
         if self.echoes.is_none() {
             let tap = self.link.tap(1.0, Consumer::Watcher).ok();
-            self.echoes = tap.map(|tap| (tap, EchoFinder::new(settings)));
+            self.echoes = tap.map(|tap| (tap, LoudspeakerDetector::new(settings)));
         }
         let Some((tap, finder)) = &mut self.echoes else {
             return;
         };
         let (mut mics, mut slots) = (Vec::new(), Vec::new());
         tap.read(&mut mics, &mut slots);
-        let round_trip_s = meters.separator_delay_s.get() + meters.loop_s();
+        let round_trip_s = metrics.separator_delay_s.get() + metrics.loop_s();
         for id in finder.hear(&slots, &status.talkers, round_trip_s) {
             tracing::warn!(
                 id,
                 "a talker turned out to be the loudspeaker and is ignored. Headphones avoid this"
             );
-            let _ = self.link.teach(Lesson::Dismiss(id));
+            let _ = self.link.teach(LearnerCommand::Dismiss(id));
         }
     }
 }

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-use super::meters::now_s;
-use super::pipeline::Link;
-use super::render::Order;
-use super::ring::Reader;
-use super::{Handle, priority};
+use super::Link;
+use super::render_thread::RenderCommand;
+use crate::live::sync::Reader;
+use crate::live::sync::now_s;
+use crate::live::{Handle, priority};
 use crate::separator::{Effort, Learner, MicState};
 
 const CHUNK_FRAMES: usize = 1024;
@@ -20,16 +20,16 @@ const TRIM_EVERY: Duration = Duration::from_secs(10);
 /// After a clip, the room and the devices still hold some of it.
 const AFTER_CLIP_S: f64 = 0.5;
 
-pub(super) enum Lesson {
+pub enum LearnerCommand {
     Forget,
     Dismiss(u32),
     Effort(Effort),
 }
 
-pub(super) struct Student {
+pub struct LearnerThread {
     learner: Learner,
     queue: Reader,
-    lessons: Receiver<Lesson>,
+    lessons: Receiver<LearnerCommand>,
     link: Link,
     handle: Handle,
     chunk: Vec<f32>,
@@ -43,15 +43,15 @@ pub(super) struct Student {
     reference: usize,
 }
 
-impl Student {
+impl LearnerThread {
     pub fn new(
         learner: Learner,
         queue: Reader,
-        lessons: Receiver<Lesson>,
+        lessons: Receiver<LearnerCommand>,
         link: Link,
         handle: Handle,
     ) -> Self {
-        link.meters
+        link.metrics
             .learner_due
             .set(learner.frames_until_due() as u64);
         Self {
@@ -72,26 +72,26 @@ impl Student {
     /// Gives the learner back when the pipeline stops.
     pub fn run(mut self, slowdown: u32) -> Learner {
         priority::demote();
-        let meters = Arc::clone(&self.link.meters);
+        let metrics = Arc::clone(&self.link.metrics);
         let mut trimmed = Instant::now();
-        while !meters.stopping.get() && !self.queue.is_closed() {
+        while !metrics.stopping.get() && !self.queue.is_closed() {
             let started = Instant::now();
             if started - trimmed > TRIM_EVERY {
                 give_back_free_memory();
                 trimmed = started;
             }
-            meters.learning_since_s.set(now_s());
+            metrics.learning_since_s.set(now_s());
             self.take_lessons();
             self.listen();
             if self.learner.frames_until_due() == 0 {
                 self.update(slowdown);
             }
-            meters.learning_since_s.set(0.0);
-            meters.learner_busy_s.add(started.elapsed().as_secs_f64());
+            metrics.learning_since_s.set(0.0);
+            metrics.learner_busy_s.add(started.elapsed().as_secs_f64());
             let due = self.heard + self.missed + self.learner.frames_until_due() as u64;
-            meters.learner_due.set(due);
-            meters.feeder.get().inspect(|feeder| feeder.unpark());
-            if meters.rendered.get() < due {
+            metrics.learner_due.set(due);
+            metrics.feeder.get().inspect(|feeder| feeder.unpark());
+            if metrics.rendered.get() < due {
                 thread::park_timeout(IDLE);
             }
         }
@@ -101,9 +101,9 @@ impl Student {
     fn take_lessons(&mut self) {
         for lesson in self.lessons.try_iter() {
             match lesson {
-                Lesson::Forget => self.learner.forget(),
-                Lesson::Dismiss(id) => self.learner.dismiss(id),
-                Lesson::Effort(effort) => self.learner.set_effort(effort),
+                LearnerCommand::Forget => self.learner.forget(),
+                LearnerCommand::Dismiss(id) => self.learner.dismiss(id),
+                LearnerCommand::Effort(effort) => self.learner.set_effort(effort),
             }
         }
     }
@@ -111,16 +111,16 @@ impl Student {
     /// Hands the learner all that has arrived.
     fn listen(&mut self) {
         let Link {
-            meters, settings, ..
+            metrics, settings, ..
         } = &self.link;
-        if meters.clip_position.get() > 0 {
-            let after_clip = (AFTER_CLIP_S + meters.loop_s()) * f64::from(settings.rate_hz);
-            self.deaf_until = meters.rendered.get() + after_clip as u64;
+        if metrics.clip_position.get() > 0 {
+            let after_clip = (AFTER_CLIP_S + metrics.loop_s()) * f64::from(settings.rate_hz);
+            self.deaf_until = metrics.rendered.get() + after_clip as u64;
         }
         let paused = self.handle.board().status.learning_paused;
-        self.broken |= meters.interrupted.take();
+        self.broken |= metrics.interrupted.take();
         // What overflowed came after all that is in the queue now.
-        let overflowed = meters.unheard.take();
+        let overflowed = metrics.unheard.take();
         loop {
             let frames = self.queue.read(&mut self.chunk);
             if frames == 0 {
@@ -138,20 +138,20 @@ impl Student {
         }
         self.missed += overflowed;
 
-        meters.learner_overruns.add((overflowed > 0).into());
+        metrics.learner_overruns.add((overflowed > 0).into());
     }
 
     fn update(&mut self, slowdown: u32) {
         let started = Instant::now();
         let filters = self.learner.learn();
         thread::sleep(started.elapsed() * slowdown.saturating_sub(1));
-        if self.link.meters.stopping.get() {
+        if self.link.metrics.stopping.get() {
             return;
         }
         // An order fails only if the renderer has ended, and then so does this thread.
         if let Some(filters) = filters {
             let copy = Arc::new(filters.clone());
-            let _ = self.link.order(Order::Filters(filters));
+            let _ = self.link.order(RenderCommand::Filters(filters));
             self.handle.board().filters = Some(copy);
         }
         let mut report = self.learner.report();
@@ -162,7 +162,7 @@ impl Student {
             .position(|mic| mic.state == MicState::Good);
         if let Some(mic) = first_good.filter(|&mic| mic != self.reference) {
             self.reference = mic;
-            let _ = self.link.order(Order::Reference(mic));
+            let _ = self.link.order(RenderCommand::Reference(mic));
         }
         self.handle.publish(report);
     }

@@ -12,7 +12,7 @@
 //! old. That block would be needed anyway, so the renderer has as long as ever, and the delay is less.
 
 /// The span over which the least origin is taken.
-pub(super) const WINDOW_S: f64 = 0.1;
+pub const WINDOW_S: f64 = 0.1;
 /// The error is the median over this many windows.
 const WINDOWS: usize = 5;
 /// A critically damped loop at 0.5 rad/s, which a step of 500 ppm moves by 0.4 ms.
@@ -22,7 +22,7 @@ const INTEGRAL_PER_S2: f64 = 0.25;
 const INTEGRATED_ERROR_S: f64 = 0.0005;
 const MAX_DRIFT: f64 = 0.001;
 /// The most that the speed differs from 1: 9 cents of pitch.
-pub(super) const MAX_CORRECTION: f64 = 0.005;
+pub const MAX_CORRECTION: f64 = 0.005;
 /// The largest error that steering removes within 2 s.
 const STEERED_ERROR_S: f64 = 0.004;
 const LEAST_MARGIN_S: f64 = 0.002;
@@ -31,7 +31,7 @@ const STEP_TOLERANCE: f64 = 0.75;
 
 /// The longest block in about the last second of audio.
 #[derive(Default)]
-pub(super) struct Longest {
+pub struct Longest {
     windows: [f64; 10],
     elapsed_s: f64,
 }
@@ -50,7 +50,7 @@ impl Longest {
 }
 
 /// What a playback callback finds. Positions are in seconds of input.
-pub(super) struct Sight {
+pub struct Sight {
     pub now_s: f64,
     pub capture_origin_s: f64,
     pub capture_block_s: f64,
@@ -64,7 +64,7 @@ pub(super) struct Sight {
 
 /// What the callback is to do.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Plan {
+pub enum Plan {
     /// Go on from where the last one stopped.
     Play,
     /// Leave out this many seconds, then play.
@@ -80,7 +80,7 @@ struct Window {
 }
 
 #[derive(Default)]
-pub(super) struct Follower {
+pub struct Follower {
     margin_s: Option<f64>,
     longest: Longest,
     playing: bool,

@@ -9,13 +9,14 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::meters::Flag;
-use super::pipeline::Link;
-use super::resample::{CHUNK_FRAMES, Resampler};
-use super::tap::Consumer;
-use super::{Error, Handle, Tap, Trouble, pcm, spawn};
+use super::pcm;
 use crate::config::{Config, Endpoint, PcmFormat};
 use crate::files::{WriteError, Writer};
+use crate::live::pipeline::Link;
+use crate::live::pipeline::tap::Consumer;
+use crate::live::playback::resample::{CHUNK_FRAMES, Resampler};
+use crate::live::sync::Flag;
+use crate::live::{Error, Handle, Tap, Trouble, spawn};
 
 /// How long a reader may stall before audio is lost.
 const QUEUE_S: f32 = 4.0;
@@ -25,7 +26,7 @@ const FILE_TICK: Duration = Duration::from_millis(100);
 const STANDARD_OUTPUT: &str = "standard output";
 
 /// A thread that writes until its queue ends or writing fails.
-pub(super) struct Sink {
+pub struct Sink {
     stop: Arc<Flag>,
     thread: JoinHandle<Result<(), WriteError>>,
 }

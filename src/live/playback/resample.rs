@@ -4,15 +4,15 @@ use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Adjustable, Async, FixedAsync, Resampler as _, Resizable};
 use rubato::{SincInterpolationParameters, SincInterpolationType, WindowFunction};
 
-use super::Error;
 use super::drift::MAX_CORRECTION;
+use crate::live::Error;
 
 /// The most frames that it gives at a time.
-pub(super) const CHUNK_FRAMES: usize = 256;
+pub const CHUNK_FRAMES: usize = 256;
 /// The delay is half of this.
 const LONGEST_SINC_S: f64 = 0.0036;
 
-pub(super) struct Resampler {
+pub struct Resampler {
     sinc: Async<f32>,
     channels: usize,
     input: Vec<f32>,

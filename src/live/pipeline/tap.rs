@@ -4,8 +4,9 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use super::meters::{Count, Totals};
-use super::ring::{Reader, Writer, ring};
+use crate::live::metrics::Totals;
+use crate::live::sync::Count;
+use crate::live::sync::{Reader, Writer, ring};
 use crate::separator::Settings;
 
 /// A bounded, lock-free queue of mic and slot frames. Dropping it frees its place.
@@ -21,7 +22,7 @@ pub struct Tap {
 }
 
 /// The renderer's end of a [`Tap`].
-pub(super) struct TapInlet {
+pub struct TapInlet {
     queue: Writer,
     lost: Arc<Count>,
     waiter: Arc<OnceLock<Thread>>,
@@ -34,7 +35,7 @@ pub(super) struct TapInlet {
 
 /// Who reads a tap.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Consumer {
+pub enum Consumer {
     /// Someone who only watches.
     Watcher,
     /// An output that must not hold up the others.
@@ -44,7 +45,11 @@ pub(super) enum Consumer {
 }
 
 impl Tap {
-    pub(super) fn new(settings: &Settings, seconds: f32, consumer: Consumer) -> (Self, TapInlet) {
+    pub(in crate::live) fn new(
+        settings: &Settings,
+        seconds: f32,
+        consumer: Consumer,
+    ) -> (Self, TapInlet) {
         // What the renderer holds back comes all at once when it stops.
         let frames = (seconds + settings.delay_seconds) * settings.rate_hz as f32;
         let (writer, queue) = ring(settings.mics + settings.slot_count(), frames as usize);
@@ -90,7 +95,7 @@ impl Tap {
     }
 
     /// Sleeps until frames come, or for this long at most. It must always be the same thread that asks.
-    pub(super) fn wait(&self, longest: Duration) {
+    pub(in crate::live) fn wait(&self, longest: Duration) {
         self.waiter.get_or_init(thread::current);
         if self.queue.frames() == 0 {
             thread::park_timeout(longest);

@@ -65,7 +65,7 @@ struct Trial {
     later: Vec<Pair>,
 }
 
-pub(super) struct EchoFinder {
+pub struct LoudspeakerDetector {
     fft: Arc<dyn RealToComplex<f32>>,
     window: Vec<f32>,
     rate_hz: f64,
@@ -76,7 +76,7 @@ pub(super) struct EchoFinder {
     trials: Vec<Trial>,
 }
 
-impl EchoFinder {
+impl LoudspeakerDetector {
     pub fn new(settings: &Settings) -> Self {
         let rate_hz = settings.rate_hz as f32;
         let length = (WINDOW_S * rate_hz) as usize / 2 * 2;
@@ -209,7 +209,7 @@ mod tests {
             delay_seconds: 2.0,
             ..Settings::new(3, RATE as u32)
         };
-        let mut finder = EchoFinder::new(&settings);
+        let mut finder = LoudspeakerDetector::new(&settings);
         let (before, after) = slots.split_at(3 * 3 * RATE);
         let mut ids = finder.hear(before, &[0, 1].map(talker), round_trip_s);
         ids.extend(finder.hear(after, &[0, 1, 2].map(talker), round_trip_s));

@@ -11,11 +11,11 @@ use std::time::Duration;
 use tracing_subscriber::fmt::format;
 use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
 
-use super::meters::Flag;
-use super::pipeline::Link;
-use super::tap::Consumer;
-use super::{Error, Handle, Tap, Trouble, spawn};
 use crate::files::{WriteError, Writer};
+use crate::live::pipeline::Link;
+use crate::live::pipeline::tap::Consumer;
+use crate::live::sync::Flag;
+use crate::live::{Error, Handle, Tap, Trouble, spawn};
 use crate::separator::{Settings, Talker};
 
 /// How long the disk may stall before audio is lost.
@@ -27,7 +27,7 @@ const PRELUDE_S: usize = 3;
 /// A talker who comes later than this gets a file that starts then, not hours of silence.
 const LONGEST_PADDING_S: u64 = 600;
 
-pub(super) struct Recorder {
+pub struct Recorder {
     stop: Arc<Flag>,
     thread: JoinHandle<Result<(), WriteError>>,
 }

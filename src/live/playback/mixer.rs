@@ -36,7 +36,7 @@ impl Fader {
     }
 }
 
-pub(super) fn from_db(gain_db: f32) -> f32 {
+pub fn from_db(gain_db: f32) -> f32 {
     10f32.powf(gain_db / 20.0)
 }
 
@@ -79,7 +79,7 @@ impl Glide {
 }
 
 /// Puts a clip in the place of the live sound, with a fade at each end.
-pub(crate) struct ClipPlayer {
+pub struct ClipPlayer {
     clip: Clip,
     position: usize,
     /// Where the fade back to the live sound ends.
@@ -126,7 +126,7 @@ impl ClipPlayer {
     }
 }
 
-pub(crate) struct Mixer {
+pub struct Mixer {
     slots: usize,
     lanes: usize,
     rate_hz: f32,

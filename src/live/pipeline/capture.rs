@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use super::drift::{Longest, WINDOW_S};
-use super::meters::{Meters, Server, Stamp, Totals, now_s};
-use super::ring::{Reader, Writer, ring};
+use crate::live::metrics::{Metrics, Server, Stamp, Totals};
+use crate::live::playback::drift::{Longest, WINDOW_S};
+use crate::live::sync::now_s;
+use crate::live::sync::{Reader, Writer, ring};
 
 /// How long the renderer may be held up before input is lost.
 const QUEUE_S: usize = 1;
@@ -40,7 +41,7 @@ pub enum Pace {
 }
 
 /// The renderer's end of a [`Capture`].
-pub(super) struct Intake {
+pub struct Intake {
     pub queue: Reader,
     pub stamp: Arc<Stamp>,
     pub read: u64,
@@ -51,7 +52,7 @@ pub struct Capture {
     queue: Writer,
     stamp: Arc<Stamp>,
     renderer: Thread,
-    meters: Arc<Meters>,
+    metrics: Arc<Metrics>,
     totals: Arc<Totals>,
     rate_hz: f64,
     channels: usize,
@@ -66,16 +67,16 @@ pub struct Capture {
 }
 
 impl Capture {
-    pub(super) fn new(
+    pub(in crate::live) fn new(
         channels: usize,
         mics: &[usize],
         rate_hz: u32,
         renderer: Thread,
-        meters: Arc<Meters>,
+        metrics: Arc<Metrics>,
         totals: Arc<Totals>,
     ) -> (Self, Intake) {
         let (writer, queue) = ring(mics.len(), QUEUE_S * rate_hz as usize);
-        meters.input_server.set(0);
+        metrics.input_server.set(0);
         let stamp = Arc::<Stamp>::default();
         let intake = Intake {
             queue,
@@ -86,7 +87,7 @@ impl Capture {
             queue: writer,
             stamp,
             renderer,
-            meters,
+            metrics,
             totals,
             rate_hz: rate_hz.into(),
             channels,
@@ -114,7 +115,7 @@ impl Capture {
             self.totals.input_dropouts.add(1);
         }
         if overflowed || gap_s.is_some_and(|gap_s| gap_s > BREAK_S) {
-            self.meters.interrupted.set(true);
+            self.metrics.interrupted.set(true);
         }
     }
 
@@ -124,7 +125,7 @@ impl Capture {
         let frames = self.rate_hz as usize / FEEDS_PER_S;
         // A pipe that kept us waiting is live, though what piled up at the start may make it seem early.
         let fed_s = (samples.len() / self.channels) as f64 / self.rate_hz;
-        let is_live = now_s() - self.meters.captured_at_s.get() > fed_s / 2.0;
+        let is_live = now_s() - self.metrics.captured_at_s.get() > fed_s / 2.0;
         for block in samples.chunks(frames * self.channels) {
             let block_s = (block.len() / self.channels) as f64 / self.rate_hz;
             let from_s = self.due_s.filter(|due_s| *due_s > now_s() - MOST_LATE_S);
@@ -137,17 +138,17 @@ impl Capture {
             self.due_s = Some(due_s);
             thread::sleep(Duration::from_secs_f64((due_s - lead_s - now_s()).max(0.0)));
             loop {
-                if self.meters.stopping.get() || self.queue.is_closed() {
+                if self.metrics.stopping.get() || self.queue.is_closed() {
                     return false;
                 }
                 let early =
                     pace == Pace::Learner || (pace == Pace::Pipe && !is_live && now_s() < due_s);
-                let learning = self.meters.captured.get() >= self.meters.learner_due.get();
-                if !(early && learning || self.queue.is_half_full() || self.meters.congested.get())
+                let learning = self.metrics.captured.get() >= self.metrics.learner_due.get();
+                if !(early && learning || self.queue.is_half_full() || self.metrics.congested.get())
                 {
                     break;
                 }
-                self.meters.feeder.get_or_init(thread::current);
+                self.metrics.feeder.get_or_init(thread::current);
                 thread::park_timeout(Duration::from_millis(1));
             }
             self.write(block, |sample| sample, now_s());
@@ -157,15 +158,15 @@ impl Capture {
 
     /// Says how long a block's last frame had waited in the device, for the status.
     pub fn set_device_delay(&self, delay: Duration) {
-        self.meters.input_device_s.set(delay.as_secs_f64());
+        self.metrics.input_device_s.set(delay.as_secs_f64());
     }
 
-    pub(super) fn set_server(&self, server: Server) {
-        self.meters.input_server.set(server as u64);
+    pub(in crate::live) fn set_server(&self, server: Server) {
+        self.metrics.input_server.set(server as u64);
     }
 
     fn write<S: Copy>(&mut self, samples: &[S], to_f32: impl Fn(S) -> f32, now_s: f64) {
-        let meters = &*self.meters;
+        let metrics = &*self.metrics;
         let frames = samples.len() / self.channels;
         // The stamp goes first: the renderer must never see frames that it does not cover.
         let fit = frames.min(self.queue.room());
@@ -175,8 +176,8 @@ impl Capture {
         self.stamp.origin_s.set(origin_s);
         self.stamp.end.set(self.written);
         let longest_s = self.longest.after(frames as f64 / self.rate_hz);
-        meters.capture_block_s.set(longest_s);
-        meters.captured_at_s.set(now_s);
+        metrics.capture_block_s.set(longest_s);
+        metrics.captured_at_s.set(now_s);
 
         let mut silent = true;
         for block in samples[..fit * self.channels].chunks(CHUNK_FRAMES * self.channels) {
@@ -190,16 +191,16 @@ impl Capture {
             silent &= chunk.iter().all(|&sample| sample == 0.0);
             self.queue.write(chunk);
         }
-        meters.captured.add(fit);
+        metrics.captured.add(fit);
         self.renderer.unpark();
 
         if !silent {
-            meters.silent_frames.set(0);
-            meters.others_sound.set(false);
+            metrics.silent_frames.set(0);
+            metrics.others_sound.set(false);
         } else if fit > 0 {
-            meters.silent_frames.add(fit);
+            metrics.silent_frames.add(fit);
             if samples.iter().any(|&sample| to_f32(sample) != 0.0) {
-                meters.others_sound.set(true);
+                metrics.others_sound.set(true);
             }
         }
     }
