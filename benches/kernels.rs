@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use unbabble::dsp::{kernels, simd_name};
+use unbabble::dsp::kernels::{self, simd_name};
 
 fn each_kernel(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group(format!("kernels/{}", simd_name()));

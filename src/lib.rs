@@ -9,6 +9,7 @@
 pub mod cli;
 pub mod config;
 pub mod demo;
+#[doc(hidden)]
 pub mod dsp;
 pub mod files;
 pub mod ica;

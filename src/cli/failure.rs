@@ -88,6 +88,6 @@ impl From<files::WriteError> for Failure {
 
 impl From<separator::Error> for Failure {
     fn from(error: separator::Error) -> Self {
-        Self::usage(error)
+        Self::usage(crate::config::with_advice(&error))
     }
 }

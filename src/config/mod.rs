@@ -1,11 +1,13 @@
 //! What a live run is told: its keys, the TOML file that holds them, and presets for known arrays.
 
+mod advice;
 mod arrays;
 mod file;
 mod keys;
 mod names;
 mod values;
 
+pub(crate) use advice::with_advice;
 pub use arrays::Array;
 pub use file::FileError;
 pub use keys::{Config, GAINS_DB, Invalid};

@@ -11,6 +11,8 @@ use super::products::BATCH;
 use super::stack::Stack;
 use super::subbands::SubBands;
 
+pub use super::lanes::simd_name;
+
 /// The layers of a 2048-frame window, whose working set fits in a second-level cache.
 const LAYERS: usize = 64;
 const BINS: usize = LAYERS * LANES;

@@ -1,4 +1,4 @@
-//! Signal-processing building blocks: no talkers, devices or files.
+//! Signal-processing building blocks: no talkers, devices or files. Only `kernels` is public, for benchmarks.
 
 pub(crate) mod condition;
 pub(crate) mod convolver;
@@ -14,8 +14,6 @@ pub(crate) mod products;
 pub(crate) mod stack;
 pub(crate) mod stft;
 pub(crate) mod subbands;
-
-pub use lanes::simd_name;
 
 /// The value that this share of the values lies below, or 0 if there are none.
 pub(crate) fn quantile(mut values: Vec<f32>, share: f32) -> f32 {

@@ -21,9 +21,9 @@ pub struct SubBands {
 }
 
 /// Calls a kernel that is generic over the number of moments, so that its transform unrolls.
-macro_rules! with_moments {
-    ($moments:expr, $kernel:ident($($argument:expr),*)) => {
-        match $moments {
+macro_rules! with_instants {
+    ($instants:expr, $kernel:ident($($argument:expr),*)) => {
+        match $instants {
             4 => vectorised!(|simd| $kernel::<_, 4>(simd, $($argument),*)),
             _ => vectorised!(|simd| $kernel::<_, 8>(simd, $($argument),*)),
         }
@@ -31,22 +31,22 @@ macro_rules! with_moments {
 }
 
 impl SubBands {
-    /// `moments` is a power of two, and is brought within 4 to 8.
-    pub fn new(moments: usize) -> Self {
-        let moments = moments.clamp(4, 8);
-        let scale = (moments as f32).sqrt().recip();
+    /// `instants` is a power of two, and is brought within 4 to 8.
+    pub fn new(instants: usize) -> Self {
+        let instants = instants.clamp(4, 8);
+        let scale = (instants as f32).sqrt().recip();
         Self {
-            window: sine_window(moments).iter().map(|w| w * scale).collect(),
+            window: sine_window(instants).iter().map(|w| w * scale).collect(),
         }
     }
 
-    pub fn moments(&self) -> usize {
+    pub fn instants(&self) -> usize {
         self.window.len()
     }
 
     /// The bins from one band to the next.
     pub fn hop(&self) -> usize {
-        self.moments() / 2
+        self.instants() / 2
     }
 
     /// The band whose middle a bin is nearest to, where bands are `hop` bins apart.
@@ -64,15 +64,15 @@ impl SubBands {
 
     /// Empty cells for spectra of this many layers.
     pub fn cells(&self, layers: usize, channels: usize) -> Stack {
-        Stack::zeros(layers / self.hop(), channels, self.moments())
+        Stack::zeros(layers / self.hop(), channels, self.instants())
     }
 
     pub fn analyse(&self, spectra: &Stack, cells: &mut Stack) {
-        with_moments!(self.moments(), analyse(&self.window, spectra, cells));
+        with_instants!(self.instants(), analyse(&self.window, spectra, cells));
     }
 
     pub fn synthesise(&self, cells: &Stack, spectra: &mut Stack) {
-        with_moments!(self.moments(), synthesise(&self.window, cells, spectra));
+        with_instants!(self.instants(), synthesise(&self.window, cells, spectra));
     }
 }
 
@@ -100,8 +100,8 @@ fn analyse<S: Simd, const N: usize>(simd: S, window: &[f32], spectra: &Stack, ce
                 }
             }
             let values = transform(values, 1.0);
-            for moment in 0..N {
-                cells[moment].set(values[moment]);
+            for instant in 0..N {
+                cells[instant].set(values[instant]);
             }
         }
     }
@@ -196,20 +196,20 @@ mod tests {
 
     #[test]
     fn a_click_lands_in_its_moment_and_comes_back() {
-        for moments in [4, 8] {
-            let (size, sub_bands) = (2048, SubBands::new(moments));
+        for instants in [4, 8] {
+            let (size, sub_bands) = (2048, SubBands::new(instants));
             let mut click = vec![0.0; size];
             click[size / 4] = 1.0;
             let mut spectra = Stack::zeros(size / 32, 1, 1);
             Fourier::new(size, Order::Rising).forward(&click, &mut spectra, 0, 0);
             let mut cells = sub_bands.cells(spectra.layers, 1);
             sub_bands.analyse(&spectra, &mut cells);
-            let power = |moment: usize| cells.at_bin(9, 0, moment).norm_sqr();
-            assert!(power(moments / 4) > 0.75 * (0..moments).map(power).sum::<f32>());
+            let power = |instant: usize| cells.at_bin(9, 0, instant).norm_sqr();
+            assert!(power(instants / 4) > 0.75 * (0..instants).map(power).sum::<f32>());
 
             let mut back = spectra.affine(0.0, 7.0);
             sub_bands.synthesise(&cells, &mut back);
-            for bin in moments / 2..size / 2 {
+            for bin in instants / 2..size / 2 {
                 assert!((back.at_bin(bin, 0, 0) - spectra.at_bin(bin, 0, 0)).norm() < 1e-4);
             }
         }

@@ -22,7 +22,7 @@
 
 // Shared with the live learner.
 pub(crate) mod algebra;
-pub mod models;
+pub(crate) mod models;
 pub(crate) mod rules;
 
 // Real data, and the arithmetic on it.

@@ -11,7 +11,7 @@ use crate::dsp::lanes::{Real, splat};
 
 /// A Gaussian whose variance changes from place to place and is estimated from the neighbourhood.
 ///
-/// The score is the output times [`weight`](Self::weight), and its derivative is the weight itself.
+/// The score is the output times a weight, and its derivative is the weight itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ScaleMixture {
     /// Any variance is as likely as another: the weight is one over the variance.
@@ -23,7 +23,7 @@ pub enum ScaleMixture {
 impl ScaleMixture {
     /// One over the weight, for loops that can do with an approximate reciprocal.
     #[inline(always)]
-    pub fn divisor<S: Simd>(self, variance: Real<S>, usual: Real<S>) -> Real<S> {
+    pub(crate) fn divisor<S: Simd>(self, variance: Real<S>, usual: Real<S>) -> Real<S> {
         match self {
             Self::Gaussian => variance,
             // Two roots, because the product of two small variances underflows.
@@ -33,14 +33,14 @@ impl ScaleMixture {
 
     /// The weight at a positive `variance`. At the source's `usual` variance both models agree.
     #[inline(always)]
-    pub fn weight<S: Simd>(self, variance: Real<S>, usual: Real<S>) -> Real<S> {
+    pub(crate) fn weight<S: Simd>(self, variance: Real<S>, usual: Real<S>) -> Real<S> {
         self.divisor(variance, usual).recip()
     }
 }
 
 /// A fixed symmetric shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
+pub enum Shape {
     /// `log cosh y`: the logistic density, more peaked than a Gaussian.
     LogCosh,
     /// `y^2 / 2 - log cosh y`: two Gaussians side by side, flatter than one (Lee et al. 1999).
@@ -52,7 +52,7 @@ pub(crate) enum Shape {
 }
 
 /// A shape at sixteen samples.
-pub(crate) struct Scored<S: Simd> {
+pub struct Scored<S: Simd> {
     pub cost: Real<S>,
     pub score: Real<S>,
     /// The score's derivative.
@@ -86,7 +86,7 @@ impl Shape {
 
 /// One part of a mixture: `share * precision * exp(-|precision (y - centre)|^shape)`, normalised.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct GeneralizedGaussian {
+pub struct GeneralizedGaussian {
     pub share: f32,
     pub centre: f32,
     /// One over the width.
@@ -97,7 +97,7 @@ pub(crate) struct GeneralizedGaussian {
 
 /// A generalized Gaussian at sixteen samples, with `u = precision (y - centre)`.
 #[derive(Clone, Copy)]
-pub(crate) struct Deviation<S: Simd> {
+pub struct Deviation<S: Simd> {
     pub u: Real<S>,
     /// `log |u|`
     pub log: Real<S>,

@@ -95,7 +95,7 @@ pub enum Warning {
 }
 
 const ECHO: &str = "the channels hear the same sound with delays or echoes, as microphones in a room do, \
-    and no unmixing matrix can undo that: use `unbabble separate` for a room recording";
+    and no unmixing matrix can undo that";
 
 /// Why data holds fewer independent signals than channels.
 #[derive(Clone, Debug, PartialEq)]
@@ -158,7 +158,7 @@ pub enum Error {
         needed: usize,
     },
     /// A NaN or infinity.
-    #[error("channel {channel} is NaN or infinite at frame {frame}: mend or remove that frame")]
+    #[error("channel {channel} is NaN or infinite at frame {frame}: fix or remove that frame")]
     NotFinite {
         /// Counted from 0.
         channel: usize,
@@ -190,40 +190,6 @@ pub enum Error {
     /// The arithmetic left the range of floating point.
     #[error("the result is not finite: rescale extreme data, or check a denoiser of your own")]
     Overflow,
-}
-
-impl Redundancy {
-    fn renumber(&mut self, channels: &[usize]) {
-        let copies = self
-            .copies
-            .iter_mut()
-            .flat_map(|(copy, original)| [copy, original]);
-        copies
-            .chain(&mut self.constant)
-            .for_each(|row| *row = channels[*row]);
-    }
-}
-
-impl Warning {
-    /// For data whose rows are these channels of a file.
-    pub(crate) fn renumbered(mut self, channels: &[usize]) -> Self {
-        if let Self::Redundant(redundancy) = &mut self {
-            redundancy.renumber(channels);
-        }
-        self
-    }
-}
-
-impl Error {
-    /// For data whose rows are these channels of a file.
-    pub(crate) fn renumbered(mut self, channels: &[usize]) -> Self {
-        match &mut self {
-            Self::TooFewSignals { redundancy, .. } => redundancy.renumber(channels),
-            Self::NotFinite { channel, .. } => *channel = channels[*channel],
-            _ => {}
-        }
-        self
-    }
 }
 
 /// Refuses an option unless it is `valid`.

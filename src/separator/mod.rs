@@ -40,7 +40,7 @@ mod streaming;
 mod talkers;
 
 pub use learner::Learner;
-pub use offline::{Crowded, Offline, Stretch};
+pub use offline::{Offline, Stretch};
 pub use renderer::{Filters, Renderer};
 pub use report::{Mic, MicState, Report, Talker};
 pub use settings::{Effort, Error, MAX_DELAY_SECONDS, MAX_TALKERS, MICS, RATES_HZ, Settings};

@@ -16,7 +16,7 @@ pub const MAX_DELAY_SECONDS: f32 = 10.0;
 const USUAL_SLOTS: usize = 4;
 
 /// How much processor time the learner spends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effort {
     /// For small boards.
@@ -60,7 +60,7 @@ pub enum Error {
     #[error("the sample rate must be 8000 to 96000 Hz, not {0}: resample the audio first")]
     Rate(u32),
     /// No talkers or slots, or more than there are microphones.
-    #[error("{mics} microphones can separate 1 to {mics} talkers live, not {talkers}{}", crowd_advice(*talkers, *mics))]
+    #[error("{mics} microphones can separate 1 to {mics} talkers live, not {talkers}")]
     Talkers {
         /// Talkers or slots asked for.
         talkers: usize,
@@ -96,17 +96,6 @@ pub enum Error {
         /// Samples given.
         actual: usize,
     },
-}
-
-/// Where to turn with more talkers than microphones.
-fn crowd_advice(talkers: usize, mics: usize) -> String {
-    if !(mics + 1..=MAX_TALKERS).contains(&talkers) {
-        return String::new();
-    }
-    format!(
-        ": more talkers than microphones can only be separated from a whole recording, \
-         with `unbabble separate --talkers {talkers}` and no --live"
-    )
 }
 
 impl Settings {

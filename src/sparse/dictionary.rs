@@ -63,7 +63,7 @@ impl DictionaryLearner {
             });
         }
         fastrand::Rng::with_seed(self.seed).shuffle(&mut signals);
-        let mut lesson = Lesson {
+        let mut training = Training {
             atoms: DMatrix::from_columns(&signals[..self.atoms]),
             variances: vec![DVector::repeat(self.atoms, 1.0 / self.atoms as f64); signals.len()],
             costs: vec![0.0; signals.len()],
@@ -71,13 +71,13 @@ impl DictionaryLearner {
             step: 0,
             steps: self.steps,
         };
-        lesson.iterate(Weights::Variational, self.steps);
-        Ok(lesson.atoms)
+        training.iterate(Weights::Variational, self.steps);
+        Ok(training.atoms)
     }
 }
 
 /// Signals of unit length, and what has been learnt from them.
-struct Lesson<T> {
+struct Training<T> {
     atoms: DMatrix<T>,
     signals: Vec<DVector<T>>,
     variances: Vec<DVector<f64>>,
@@ -87,7 +87,7 @@ struct Lesson<T> {
     steps: usize,
 }
 
-impl<T: Number> Lesson<T> {
+impl<T: Number> Training<T> {
     fn noise(&self) -> f64 {
         let progress = self.step as f64 / self.steps as f64;
         NOISE[0] * (NOISE[1] / NOISE[0]).powf(progress) / self.atoms.nrows() as f64
@@ -116,7 +116,7 @@ impl<T: Number> Lesson<T> {
     }
 }
 
-impl<T: Number> Reweighted for Lesson<T> {
+impl<T: Number> Reweighted for Training<T> {
     /// Also takes a Newton step on each atom.
     fn solve(&mut self, weights: Weights) {
         let ((rows, atoms), noise) = (self.atoms.shape(), self.noise());

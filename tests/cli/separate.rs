@@ -55,7 +55,7 @@ fn bad_flags_are_refused() {
         ("--array respeeker", "respeaker-usb"),
         ("--mics 2", "2 to 16"),
         ("--talkers 0", "not 0"),
-        ("--live --talkers 5", "not 5"),
+        ("--live --talkers 5", "`unbabble separate --talkers 5`"),
         ("--live --delay -1", "not -1"),
         ("--report out.wav", "--report"),
     ] {

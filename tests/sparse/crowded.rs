@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use unbabble::room::{Room, Scene, Take, circle, voice};
-use unbabble::separator::{Crowded, Effort, Error, MicState, Offline, Report, Separator, Settings};
+use unbabble::separator::{Effort, Error, MicState, Offline, Report, Separator, Settings};
 
 const RATE: usize = 16_000;
 const PAIR: [[f32; 2]; 2] = [[-0.05, 0.0], [0.05, 0.0]];
@@ -248,20 +248,17 @@ fn silence_and_hiss_of_any_length_have_no_talker() {
 }
 
 #[test]
-fn too_many_talkers_are_refused_and_live_points_to_separate() {
+fn too_many_talkers_are_refused() {
     assert_eq!(
-        Crowded::new(&settings(2, 9, RATE)).err(),
+        Offline::new(&settings(2, 9, RATE)).err(),
         Some(Error::Crowd {
             talkers: 9,
             mics: 2
         })
     );
-    let refusal = Separator::new(&settings(2, 3, RATE))
-        .err()
-        .unwrap()
-        .to_string();
-    assert!(
-        refusal.contains("more talkers than microphones")
-            && refusal.contains("separate --talkers 3")
+    let refusal = Separator::new(&settings(2, 3, RATE)).err().unwrap();
+    assert_eq!(
+        refusal.to_string(),
+        "2 microphones can separate 1 to 2 talkers live, not 3"
     );
 }

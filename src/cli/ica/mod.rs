@@ -2,6 +2,7 @@
 
 mod args;
 mod input;
+mod messages;
 mod output;
 
 use std::path::Path;
@@ -9,7 +10,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Failure, note, progress_bar};
-use crate::ica::{DMatrix, Error, Fit};
+use crate::ica::{DMatrix, Fit};
 pub use args::Args;
 use input::{Input, is_table};
 use output::Output;
@@ -30,19 +31,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let spinner = (!args.quiet).then(|| progress_bar(None));
     let fitted = input.fit(&args.options(rate_hz, !is_table(&args.input)));
     drop(spinner);
-    let fit = fitted.map_err(|error| match error.renumbered(&channels) {
-        error @ Error::Option(_) => Failure::usage(error),
-        error @ Error::Echo => Failure::input(format!(
-            "{error}, or --anyway to hear what this method makes of it"
-        )),
-        error => Failure::input(error),
-    })?;
+    let fit = fitted.map_err(|error| messages::failure(error, &channels))?;
 
     let warnings: Vec<String> = fit
         .report
         .warnings
         .iter()
-        .map(|warning| warning.clone().renumbered(&channels).to_string())
+        .map(|warning| messages::warning(warning.clone(), &channels))
         .collect();
     let convergence = fit.report.convergence;
     let report = json!({

@@ -10,7 +10,7 @@ use crate::dsp::products::BATCH;
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::OverlapAdder;
 use crate::separator::history::spectra::{Spectrum, unmix};
-use crate::separator::iva::wiener_mask::Denoiser;
+use crate::separator::iva::wiener_mask::WienerMask;
 
 /// The leak between outputs that the denoiser assumes.
 const LEAK: f32 = 0.03;
@@ -53,7 +53,7 @@ fn correlations(spectra: &[Spectrum], filters: &Stack, lookahead: usize) -> Vec<
         OverlapAdder::new(2 * taps, talkers),
     );
     let mut sums = BlockSums::new(layers, mics, talkers);
-    let mut denoiser = Denoiser::new(layers, talkers, LEAK);
+    let mut mask = WienerMask::new(layers, talkers, LEAK);
     let mut start = 0;
     unmix(spectra, filters, talkers + 1, |batch, columns| {
         for (spectrum, outputs) in batch.iter().zip(columns) {
@@ -63,7 +63,7 @@ fn correlations(spectra: &[Spectrum], filters: &Stack, lookahead: usize) -> Vec<
                 start -= taps;
             }
             let gain = spectrum.weight.map(f32::sqrt);
-            denoiser.denoise(outputs, &spectrum.mics, spectrum.owner);
+            mask.apply(outputs, &spectrum.mics, spectrum.owner);
             heard.add(&spectrum.mics, &gain, start);
             said.add(outputs, &gain, start + lookahead);
         }

@@ -8,7 +8,7 @@ use crate::dsp::fourier::{Fourier, Order, sine_window};
 use crate::dsp::lanes::add_scaled;
 use crate::dsp::multirate::{add_interpolated, low_pass};
 use crate::separator::plan::Plan;
-use crate::separator::talkers::tdoa::{Place, steering};
+use crate::separator::talkers::tdoa::{Tdoa, steering};
 
 /// Where the learnt band gives way to the beams, as a share of the learner's rate.
 const CROSSOVER: f32 = 0.45;
@@ -24,7 +24,7 @@ pub fn crossover(plan: &Plan) -> Vec<f32> {
 }
 
 /// Each talker's learnt filters at the input's rate, with the whole of its band.
-pub fn at_input_rate(plan: &Plan, mics: &[usize], learnt: &[Taps], places: &[&Place]) -> Vec<Row> {
+pub fn at_input_rate(plan: &Plan, mics: &[usize], learnt: &[Taps], tdoas: &[&Tdoa]) -> Vec<Row> {
     let split = |taps: &Taps| {
         taps.chunks_exact(taps.len() / mics.len())
             .map(<[f32]>::to_vec)
@@ -36,7 +36,7 @@ pub fn at_input_rate(plan: &Plan, mics: &[usize], learnt: &[Taps], places: &[&Pl
     let kernel = crossover(plan);
     let first =
         plan.lookahead_frames - plan.interpolation_reach() - plan.learnt_lookahead() * plan.factor;
-    let mut rows = upper_band(plan, mics, places);
+    let mut rows = high_band(plan, mics, tdoas);
     for (row, learnt) in rows.iter_mut().zip(learnt) {
         for (filter, learnt) in row.iter_mut().zip(split(learnt)) {
             filter.resize(first + learnt.len() * plan.factor + kernel.len(), 0.0);
@@ -47,14 +47,14 @@ pub fn at_input_rate(plan: &Plan, mics: &[usize], learnt: &[Taps], places: &[&Pl
 }
 
 /// Each talker's filters for the band above the crossover, `lookahead_frames` late.
-pub fn upper_band(plan: &Plan, mics: &[usize], places: &[&Place]) -> Vec<Row> {
+pub fn high_band(plan: &Plan, mics: &[usize], tdoas: &[&Tdoa]) -> Vec<Row> {
     let mut high_pass = crossover(plan);
     high_pass.iter_mut().for_each(|tap| *tap = -*tap);
     high_pass[plan.interpolation_reach()] += 1.0;
     let reach = plan.lookahead_frames - plan.interpolation_reach();
     let size = (4 * reach).next_power_of_two().max(512);
     let mut fourier = Fourier::new(size, Order::Rising);
-    let arrivals = steering(places, mics, fourier.layers(), plan.factor);
+    let arrivals = steering(tdoas, mics, fourier.layers(), plan.factor);
     let beams = arrivals
         .adjoint()
         .product(&arrivals)
@@ -74,7 +74,7 @@ pub fn upper_band(plan: &Plan, mics: &[usize], places: &[&Place]) -> Vec<Row> {
         }
         filter
     };
-    (0..places.len())
+    (0..tdoas.len())
         .map(|talker| (0..mics.len()).map(|mic| filter(talker, mic)).collect())
         .collect()
 }

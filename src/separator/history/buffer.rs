@@ -7,12 +7,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::spectra::{Spectra, Spectrum};
-use super::weights::{Recall, Summary};
+use super::weights::{BlockWeights, Summary};
 use crate::dsp::lanes::dot;
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::Analyser;
 use crate::dsp::{pool, quantile};
-use crate::separator::talkers::tdoa::Place;
+use crate::separator::talkers::tdoa::Tdoa;
 use crate::separator::talkers::tracker::Source;
 
 /// How many blocks a source is taken to go on sounding after an onset.
@@ -35,7 +35,7 @@ struct Block {
     /// A bit for each mic that was found bad during it.
     faults: u16,
     /// Where every source was.
-    places: Vec<(u32, Place)>,
+    tdoas: Vec<(u32, Tdoa)>,
     /// For the window and mics last asked for.
     spectra: Vec<Arc<Stack>>,
 }
@@ -56,7 +56,7 @@ impl Block {
 }
 
 #[derive(Clone)]
-pub struct Memory {
+pub struct History {
     /// Frames in a block.
     length: usize,
     /// The blocks of speech that are kept. A third as many are kept for each talker.
@@ -75,7 +75,7 @@ pub struct Memory {
     cached: (usize, Vec<usize>),
 }
 
-impl Memory {
+impl History {
     pub fn new(mics: usize, longest_window: usize) -> Self {
         let length = longest_window / 2;
         Self {
@@ -127,9 +127,9 @@ impl Memory {
             power: self.recent_power(),
             heard: std::mem::take(&mut self.heard),
             faults: std::mem::take(&mut self.faults),
-            places: sources
+            tdoas: sources
                 .iter()
-                .map(|source| (source.id, source.place.clone()))
+                .map(|source| (source.id, source.tdoa.clone()))
                 .collect(),
             spectra: Vec::new(),
         };
@@ -166,7 +166,7 @@ impl Memory {
     }
 
     /// What these mics remember of sources that are now at these places.
-    pub fn recall(&self, sources: &[Source], gate: f32, mics: &[usize]) -> Recall {
+    pub fn weights(&self, sources: &[Source], gate: f32, mics: &[usize]) -> BlockWeights {
         let wanted: u16 = mics.iter().map(|mic| 1 << mic).sum();
         let faults: Vec<u16> = self
             .blocks
@@ -184,23 +184,23 @@ impl Memory {
         let closed = self
             .blocks
             .iter()
-            .map(|block| (block.end, block.power, &block.places[..]));
+            .map(|block| (block.end, block.power, &block.tdoas[..]));
         let all = closed
             .chain([(self.now, self.recent_power(), &[][..])])
             .zip(self.sounding())
             .enumerate();
-        let summaries = all.map(|(n, ((end, power, places), sounding))| Summary {
+        let summaries = all.map(|(n, ((end, power, tdoas), sounding))| Summary {
             end,
             power,
-            places,
+            tdoas,
             sounding,
             is_spoilt: is_spoilt(n),
         });
-        Recall::new(&summaries.collect::<Vec<_>>(), self.length, sources, gate)
+        BlockWeights::new(&summaries.collect::<Vec<_>>(), self.length, sources, gate)
     }
 
     /// The spectra of everything remembered, weighted as recalled.
-    pub fn spectra(&mut self, recall: &Recall, window: usize, mics: &[usize]) -> Spectra {
+    pub fn spectra(&mut self, weights: &BlockWeights, window: usize, mics: &[usize]) -> Spectra {
         if self.cached.0 != window || self.cached.1 != mics {
             self.cached = (window, mics.to_vec());
             self.blocks
@@ -221,7 +221,7 @@ impl Memory {
                 .for_each(|block| block.analyse(&mut analyser, hop, mics));
         });
         let mut spectra = Vec::new();
-        for (block, &(weight, owner)) in self.blocks.iter().zip(&recall.blocks) {
+        for (block, &(weight, owner)) in self.blocks.iter().zip(&weights.blocks) {
             spectra.extend(block.spectra.iter().map(|mics| Spectrum {
                 mics: mics.clone(),
                 weight,
@@ -230,7 +230,7 @@ impl Memory {
             }));
         }
         // The open block's spectra end with the newest frame.
-        let (weight, owner) = recall.blocks[self.blocks.len()];
+        let (weight, owner) = weights.blocks[self.blocks.len()];
         let (mut end, total) = (2 * length, self.recent[0].len());
         while end < total || spectra.is_empty() {
             let advance = if end < total {

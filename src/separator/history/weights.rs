@@ -2,7 +2,7 @@
 
 use crate::dsp::lanes::{Lanes, TINY};
 use crate::dsp::quantile;
-use crate::separator::talkers::tdoa::Place;
+use crate::separator::talkers::tdoa::Tdoa;
 use crate::separator::talkers::tracker::Source;
 
 /// A block with more than this times the power of loud speech is a bang, and soon counts for nothing.
@@ -21,14 +21,14 @@ pub const SHORTEST_WINDOW: usize = 1024;
 pub struct Summary<'a> {
     pub end: u64,
     pub power: f32,
-    pub places: &'a [(u32, Place)],
+    pub tdoas: &'a [(u32, Tdoa)],
     pub sounding: Vec<u32>,
     /// Whether a mic that is now in use was bad in it.
     pub is_spoilt: bool,
 }
 
 #[derive(Clone)]
-pub struct Recall {
+pub struct BlockWeights {
     pub sources: Vec<Source>,
     /// The distance within which two places are one.
     pub gate: f32,
@@ -47,7 +47,7 @@ pub struct Recall {
     solos: Vec<Option<usize>>,
 }
 
-impl Recall {
+impl BlockWeights {
     /// `blocks` of `length` frames are oldest first.
     pub fn new(blocks: &[Summary], length: usize, sources: &[Source], gate: f32) -> Self {
         let speech = blocks.iter().filter(|block| !block.sounding.is_empty());
@@ -129,13 +129,13 @@ fn weigh(block: &Summary, loud: f32, sources: &[Source], gate: f32) -> Lanes {
     if block.is_spoilt {
         return Lanes::default();
     }
-    let moved = |(id, then): &(u32, Place)| {
+    let moved = |(id, then): &(u32, Tdoa)| {
         let source = sources
             .iter()
             .find(|source| source.id == *id && block.sounding.contains(id))?;
-        Some(source.place.distance(then) / gate - UNMOVED)
+        Some(source.tdoa.distance(then) / gate - UNMOVED)
     };
-    let moved = block.places.iter().filter_map(moved).fold(0.0, f32::max);
+    let moved = block.tdoas.iter().filter_map(moved).fold(0.0, f32::max);
     let level = if loud > 0.0 {
         (loud / (block.power + TINY)).min(1.0).powi(2)
     } else {

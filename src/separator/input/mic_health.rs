@@ -17,10 +17,10 @@ pub const HOP: usize = 512;
 const KEEP: f32 = 0.93;
 /// Looks before the averages mean anything, and for which a dead mic must have been so.
 const SETTLING: usize = 8;
-/// The longest that a mended mic is on trial, in looks.
+/// The longest that a repaired mic is on trial, in looks.
 const LONGEST_TRIAL: usize = 300;
 
-pub struct Health {
+pub struct MicHealth {
     analyser: Analyser,
     covariance: Stack,
     looks: usize,
@@ -31,7 +31,7 @@ pub struct Health {
     outages: Vec<Option<(usize, usize)>>,
 }
 
-impl Health {
+impl MicHealth {
     pub fn new(mics: usize) -> Self {
         Self {
             analyser: Analyser::new(HOP),
@@ -53,7 +53,7 @@ impl Health {
 
     /// Takes every mic's audio each time that it has grown by [`HOP`].
     ///
-    /// A mended mic is on trial for as long as it was bad, unless there is `nothing_to_lose`.
+    /// A repaired mic is on trial for as long as it was bad, unless there is `nothing_to_lose`.
     pub fn look(&mut self, audio: &[Vec<f32>], nothing_to_lose: bool) {
         let spectrum = self.analyser.spectrum(audio.iter().map(Vec::as_slice));
         let mut silent = true;

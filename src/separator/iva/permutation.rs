@@ -152,7 +152,7 @@ fn share_moments(spectra: &[Spectrum], outputs: &Outputs) -> [Stack; 4] {
 /// The shares in one spectrum at a time, and their sums over all.
 struct Shares {
     /// The middle halves of the windows cover all the time once, and only their moments are taken.
-    moments: usize,
+    instants: usize,
     /// For each band, the power that belongs to nobody.
     quiet: Vec<Line>,
     /// By band, output and moment. The last bands of a lane are followed by the first two of the next.
@@ -168,19 +168,19 @@ struct Shares {
 
 impl Shares {
     fn new(powers: &Stack, cells: &Stack) -> Self {
-        let (bands, talkers, all_moments) = cells.shape();
-        let (usual, moments) = (powers.smoothed(all_moments), all_moments / 2);
+        let (bands, talkers, all_instants) = cells.shape();
+        let (usual, instants) = (powers.smoothed(all_instants), all_instants / 2);
         let quiet = |band: usize| {
-            let usual = usual.layer((band + 1) * moments - 1);
+            let usual = usual.layer((band + 1) * instants - 1);
             Line(std::array::from_fn(|lane| {
                 TINY + QUIET * usual.iter().map(|power| power.re[lane]).sum::<f32>()
             }))
         };
         Self {
-            moments,
+            instants,
             quiet: (0..bands).map(quiet).collect(),
-            shares: Line::zeros((bands + 2) * talkers * moments),
-            references: Line::zeros(talkers * moments),
+            shares: Line::zeros((bands + 2) * talkers * instants),
+            references: Line::zeros(talkers * instants),
             weight: Line::default(),
             products: Stack::zeros(bands, talkers, talkers),
             means: Stack::zeros(bands, talkers, 1),
@@ -191,24 +191,24 @@ impl Shares {
 
     fn measure(&mut self, cells: &Stack, weight: &Lanes) {
         vectorised!(|simd| {
-            let ((bands, talkers, _), moments) = (cells.shape(), self.moments);
-            let size = talkers * moments;
-            self.weight = Line(weight.map(|weight| weight / moments as f32));
+            let ((bands, talkers, _), instants) = (cells.shape(), self.instants);
+            let size = talkers * instants;
+            self.weight = Line(weight.map(|weight| weight / instants as f32));
             self.references.fill(Line::default());
 
             for band in 0..bands {
                 let (cells, shares) = (cells.layer(band), &mut self.shares[band * size..][..size]);
-                for moment in 0..moments {
+                for instant in 0..instants {
                     let mut total = self.quiet[band].get(simd);
                     for talker in 0..talkers {
-                        let power = cells[2 * talker * moments + moments / 2 + moment]
+                        let power = cells[2 * talker * instants + instants / 2 + instant]
                             .get(simd)
                             .power();
-                        shares[talker * moments + moment].set(power);
+                        shares[talker * instants + instant].set(power);
                         total += power;
                     }
                     let scale = total.recip();
-                    for n in (0..talkers).map(|talker| talker * moments + moment) {
+                    for n in (0..talkers).map(|talker| talker * instants + instant) {
                         let share = shares[n].get(simd) * scale;
                         shares[n].set(share);
                         self.references[n].add(share);
@@ -226,15 +226,15 @@ impl Shares {
                     + own.shift_elements_right::<1>(own[1]);
                 let blend = near * 0.1 + own.reduce_sum() * (0.7 / LANES as f32);
                 reference.set(blend * self.weight.get(simd));
-                self.reference_means[n / moments].add(reference.get(simd));
+                self.reference_means[n / instants].add(reference.get(simd));
             }
         })
     }
 
     fn add_up(&mut self) {
         vectorised!(|simd| {
-            let ((bands, talkers, _), moments) = (self.products.shape(), self.moments);
-            let row = |n: usize| &self.shares[n * moments..][..moments];
+            let ((bands, talkers, _), instants) = (self.products.shape(), self.instants);
+            let row = |n: usize| &self.shares[n * instants..][..instants];
 
             let weight = self.weight.get(simd);
             for band in 0..bands {
@@ -245,7 +245,7 @@ impl Shares {
                     }
                     self.means[(band, output, 0)].add(Complex::real(mean * weight));
                     for talker in 0..talkers {
-                        let references = &self.references[talker * moments..][..moments];
+                        let references = &self.references[talker * instants..][..instants];
                         let above = row((band + 2) * talkers + talker);
                         let [mut product, mut chain] = [splat(simd, 0.0); 2];
                         for (n, share) in shares.iter().enumerate() {

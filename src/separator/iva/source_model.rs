@@ -25,7 +25,7 @@ const OUTER: f32 = 0.4;
 
 /// What a cell's variance is made of.
 #[derive(Clone, Copy)]
-pub struct VoiceModel {
+pub struct SourceModel {
     /// The share of the power in the nearest bands, which follows the harmonics.
     local: f32,
     /// Of the power within about 500 Hz.
@@ -35,7 +35,7 @@ pub struct VoiceModel {
     mixture: ScaleMixture,
 }
 
-impl VoiceModel {
+impl SourceModel {
     /// One envelope for all frequencies, which needs no good start.
     pub const BROAD: Self = Self {
         local: 0.0,
@@ -59,7 +59,7 @@ pub fn sub_bands(layers: usize) -> SubBands {
 
 /// Turns cells into their scores. Its tables run over bands, then talkers, then moments.
 pub struct Scorer {
-    model: VoiceModel,
+    model: SourceModel,
     /// Each band's and talker's mean power.
     usual: Vec<Line>,
     /// The squared window at each moment: little is known at its edges.
@@ -76,28 +76,28 @@ pub struct Scorer {
 impl Scorer {
     /// For cells of this shape, from outputs whose mean powers are the column `powers`.
     pub fn new(
-        (bands, talkers, moments): (usize, usize, usize),
+        (bands, talkers, instants): (usize, usize, usize),
         powers: &Stack,
-        model: VoiceModel,
+        model: SourceModel,
     ) -> Self {
-        let smooth = powers.smoothed(moments);
+        let smooth = powers.smoothed(instants);
         let usual = |n: usize| {
-            let middle = ((n / talkers + 1) * moments / 2).min(powers.layers - 1);
+            let middle = ((n / talkers + 1) * instants / 2).min(powers.layers - 1);
             Line(
                 smooth[(middle, n % talkers, 0)]
                     .re
                     .map(|power| 0.5 * power + TINY),
             )
         };
-        let taper = |moment: usize| (PI * moment as f32 / moments as f32).sin().powi(2) + 0.03;
+        let taper = |instant: usize| (PI * instant as f32 / instants as f32).sin().powi(2) + 0.03;
 
         Self {
             model,
             usual: (0..bands * talkers).map(usual).collect(),
-            taper: (0..moments).map(taper).collect(),
-            powers: Line::zeros(bands * talkers * moments),
-            envelopes: Line::zeros(talkers * moments),
-            leaks: Line::zeros(moments),
+            taper: (0..instants).map(taper).collect(),
+            powers: Line::zeros(bands * talkers * instants),
+            envelopes: Line::zeros(talkers * instants),
+            leaks: Line::zeros(instants),
             slopes: Line::zeros(bands * talkers),
         }
     }
@@ -105,33 +105,33 @@ impl Scorer {
     pub fn score(&mut self, cells: &mut Stack) {
         self.measure(cells);
         vectorised!(|simd| {
-            let (bands, talkers, moments) = cells.shape();
-            let (model, size, taper) = (self.model, talkers * moments, &self.taper[..moments]);
+            let (bands, talkers, instants) = cells.shape();
+            let (model, size, taper) = (self.model, talkers * instants, &self.taper[..instants]);
             let (nearby, mean) = (
                 model.local / (3.0 + 2.0 * OUTER),
                 taper.iter().sum::<f32>().recip(),
             );
-            let (powers, leaks) = (&self.powers[..], &mut self.leaks[..moments]);
+            let (powers, leaks) = (&self.powers[..], &mut self.leaks[..instants]);
 
             for band in 0..bands {
                 let near = |n: usize| &powers[(band + n).saturating_sub(2).min(bands - 1) * size..];
                 let near = [near(0), near(1), near(2), near(3), near(4)];
-                for (moment, leak) in leaks.iter_mut().enumerate() {
+                for (instant, leak) in leaks.iter_mut().enumerate() {
                     let mut sum = splat(simd, 0.0);
                     for talker in 0..talkers {
-                        sum += near[2][talker * moments + moment].get(simd);
+                        sum += near[2][talker * instants + instant].get(simd);
                     }
                     leak.set(sum * (LEAK * model.local));
                 }
                 for talker in 0..talkers {
-                    let first = talker * moments;
+                    let first = talker * instants;
                     let usual = self.usual[band * talkers + talker].get(simd);
-                    let [a, b, c, d, e] = std::array::from_fn(|n| &near[n][first..][..moments]);
-                    let envelopes = &self.envelopes[first..][..moments];
-                    let cells = &mut cells.layer_mut(band)[first..][..moments];
+                    let [a, b, c, d, e] = std::array::from_fn(|n| &near[n][first..][..instants]);
+                    let envelopes = &self.envelopes[first..][..instants];
+                    let cells = &mut cells.layer_mut(band)[first..][..instants];
                     let discount = usual.approximate_recip() * (LOUD_DISCOUNT * model.local);
                     let mut slope = splat(simd, 0.0);
-                    for n in 0..moments {
+                    for n in 0..instants {
                         let inner = b[n].get(simd) + c[n].get(simd) + d[n].get(simd);
                         let local = (a[n].get(simd) + e[n].get(simd)).mul_add(OUTER, inner);
                         let shared = usual.mul_add(envelopes[n].get(simd), leaks[n].get(simd));
@@ -150,17 +150,17 @@ impl Scorer {
     /// Fills in the powers and the envelopes.
     fn measure(&mut self, cells: &Stack) {
         vectorised!(|simd| {
-            let (bands, talkers, moments) = cells.shape();
+            let (bands, talkers, instants) = cells.shape();
             self.envelopes.fill(Line::default());
 
-            for (band, powers) in self.powers.chunks_exact_mut(talkers * moments).enumerate() {
+            for (band, powers) in self.powers.chunks_exact_mut(talkers * instants).enumerate() {
                 for talker in 0..talkers {
                     let usual = self.usual[band * talkers + talker].get(simd);
-                    let (first, scale) = (talker * moments, (usual * bands as f32).recip());
-                    let powers = &mut powers[first..][..moments];
-                    let cells = &cells.layer(band)[first..][..moments];
-                    let envelopes = &mut self.envelopes[first..][..moments];
-                    for n in 0..moments {
+                    let (first, scale) = (talker * instants, (usual * bands as f32).recip());
+                    let powers = &mut powers[first..][..instants];
+                    let cells = &cells.layer(band)[first..][..instants];
+                    let envelopes = &mut self.envelopes[first..][..instants];
+                    for n in 0..instants {
                         let power = cells[n].get(simd).power();
                         powers[n].set(power);
                         envelopes[n].add_product(power, scale);

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::source_model::{Scorer, VoiceModel, sub_bands};
+use super::source_model::{Scorer, SourceModel, sub_bands};
 use crate::dsp::lanes::{Complex, Lanes, Line, load, splat, vectorised};
 use crate::dsp::stack::{Stack, tabulate};
 use crate::dsp::subbands::SubBands;
@@ -14,7 +14,7 @@ pub fn gather(
     spectra: &[Spectrum],
     filters: &Stack,
     powers: &Stack,
-    model: VoiceModel,
+    model: SourceModel,
 ) -> [Stack; 3] {
     let (layers, talkers, _) = filters.shape();
     let sub_bands = sub_bands(layers);

@@ -1,10 +1,10 @@
 //! Independent vector analysis of the remembered spectra: one unmixing matrix per bin.
 
 use super::permutation;
-use super::source_model::VoiceModel;
+use super::source_model::SourceModel;
 use super::statistics::gather;
 use super::whitening::{Scaled, Whitening};
-use super::wiener_mask::Denoiser;
+use super::wiener_mask::WienerMask;
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, TINY};
 use crate::dsp::pool;
@@ -67,17 +67,17 @@ impl Problem {
     /// Rows that go on from filters on the mics. Beams stand in for newcomers, and in bins that were silent.
     pub fn start(&self, steering: &Stack, known: Option<&Stack>) -> Rows {
         Rows(self.each(|n, part| {
-            let beams = part.beams(&cut(steering, n));
+            let mpdr = part.mpdr(&cut(steering, n));
             match known {
-                Some(known) => part.whiten(&cut(known, n)).plus(1e-3, &beams),
-                None => beams,
+                Some(known) => part.whiten(&cut(known, n)).plus(1e-3, &mpdr),
+                None => mpdr,
             }
         }))
     }
 
     /// Filters on the mics that give each talker as the first mic hears them.
     pub fn filters(&self, w: &Rows) -> Stack {
-        let scaled = self.each(|n, part| part.at_first_mic(&w.0[n]));
+        let scaled = self.each(|n, part| part.project_back(&w.0[n]));
         let (mut filters, powers) = (join(&scaled, |x| &x.filters), join(&scaled, |x| &x.powers));
         let (layers, talkers, mics) = filters.shape();
         // Below any voice's pitch there is nothing to tell talkers apart by.
@@ -101,7 +101,7 @@ impl Problem {
     /// `w` with its rows put in the order of the columns of `steering`, band by band.
     pub fn reorder(&self, w: &Rows, steering: &Stack) -> Rows {
         let outputs = self.each(|n, part| {
-            let scaled = part.at_first_mic(&w.0[n]);
+            let scaled = part.project_back(&w.0[n]);
             let nearness =
                 permutation::nearness(&part.arrivals(&w.0[n]), &scaled.powers, &cut(steering, n));
             (scaled, nearness)
@@ -119,13 +119,13 @@ impl Problem {
     pub fn re_estimate(&self, w: &Rows) -> Rows {
         let filters = self.filters(w);
         let [cross] = self.spectra.sum(|spectra| {
-            let mut denoiser = Denoiser::new(filters.layers, filters.height, RESTART_LEAK);
+            let mut mask = WienerMask::new(filters.layers, filters.height, RESTART_LEAK);
             [correlate(
                 spectra,
                 &filters,
                 filters.height + 1,
                 |spectrum, outputs| {
-                    denoiser.denoise(outputs, &spectrum.mics, spectrum.owner);
+                    mask.apply(outputs, &spectrum.mics, spectrum.owner);
                 },
             )]
         });
@@ -139,20 +139,20 @@ impl Problem {
     pub fn fixed_point(&self, w: &Rows, steps: usize) -> Rows {
         let start = Rows(self.each(|n, _| rules::decorrelate(&w.0[n], 10)));
         (0..steps).fold(start, |w, _| {
-            self.step(&w, VoiceModel::BROAD, Moments::fixed_point)
+            self.step(&w, SourceModel::BROAD, Moments::fixed_point)
         })
     }
 
     /// Natural-gradient steps, which refine a fair start without that constraint.
     pub fn natural_gradient(&self, w: Rows, steps: usize) -> Rows {
         (0..steps).fold(w, |w, _| {
-            self.step(&w, VoiceModel::FINE, Moments::natural_gradient)
+            self.step(&w, SourceModel::FINE, Moments::natural_gradient)
         })
     }
 
     /// Gathers the moments of `w`, and gives what a rule makes of them.
-    fn step(&self, w: &Rows, model: VoiceModel, rule: fn(Moments) -> Stack) -> Rows {
-        let scaled = self.each(|n, part| part.at_first_mic(&w.0[n]));
+    fn step(&self, w: &Rows, model: SourceModel, rule: fn(Moments) -> Stack) -> Rows {
+        let scaled = self.each(|n, part| part.project_back(&w.0[n]));
         let (filters, powers) = (join(&scaled, |x| &x.filters), join(&scaled, |x| &x.powers));
         let [cross, hessian, slope] = self
             .spectra

@@ -2,9 +2,9 @@
 
 use super::steps::{Problem, resize};
 use crate::dsp::stack::Stack;
-use crate::separator::history::buffer::Memory;
-use crate::separator::history::weights::{Recall, SHORTEST_WINDOW};
-use crate::separator::talkers::tdoa::{Place, steering};
+use crate::separator::history::buffer::History;
+use crate::separator::history::weights::{BlockWeights, SHORTEST_WINDOW};
+use crate::separator::talkers::tdoa::{Tdoa, steering};
 use crate::separator::talkers::tracker::Source;
 
 /// Someone who has moved this many gates is learnt anew.
@@ -20,27 +20,27 @@ pub struct Solution {
     /// Sources by mics: gives each source as the first mic hears it.
     pub filters: Stack,
     /// Where each source was when its row was last started from a beam.
-    starts: Vec<Place>,
+    starts: Vec<Tdoa>,
 }
 
 impl Solution {
     /// A start for a long window where there is none. Short windows have many spectra to put the bins in order by.
     pub fn start(
-        memory: &mut Memory,
-        recall: &Recall,
+        history: &mut History,
+        weights: &BlockWeights,
         window: usize,
         mics: &[usize],
         steps: usize,
     ) -> Option<Self> {
-        let recall = recall.for_a_fresh_start();
+        let weights = weights.for_a_fresh_start();
         let shorter = [window / 4, window / 2]
             .into_iter()
             .filter(|&window| window >= SHORTEST_WINDOW);
         shorter.fold(None, |last, window| {
             Some(Self::improve(
                 last.as_ref(),
-                &Problem::new(memory.spectra(&recall, window, mics)),
-                &recall,
+                &Problem::new(history.spectra(&weights, window, mics)),
+                &weights,
                 mics,
                 steps,
             ))
@@ -60,17 +60,17 @@ impl Solution {
     pub fn improve(
         last: Option<&Self>,
         problem: &Problem,
-        recall: &Recall,
+        weights: &BlockWeights,
         mics: &[usize],
         steps: usize,
     ) -> Self {
-        let (sources, layers) = (&recall.sources, problem.layers());
-        let places: Vec<&Place> = sources.iter().map(|source| &source.place).collect();
-        let steering = steering(&places, mics, layers, 1);
+        let (sources, layers) = (&weights.sources, problem.layers());
+        let tdoas: Vec<&Tdoa> = sources.iter().map(|source| &source.tdoa).collect();
+        let steering = steering(&tdoas, mics, layers, 1);
 
         let carried = |source: &Source| {
             let row = last?.ids.iter().position(|&id| id == source.id)?;
-            (last?.starts[row].distance(&source.place) < RESTART * recall.gate).then_some(row)
+            (last?.starts[row].distance(&source.tdoa) < RESTART * weights.gate).then_some(row)
         };
         let rows: Vec<Option<usize>> = sources.iter().map(carried).collect();
 
@@ -83,21 +83,21 @@ impl Solution {
         if sources.len() > 1 {
             w = problem.reorder(&w, &steering);
         }
-        if recall.is_unsettled {
+        if weights.is_unsettled {
             w = problem.re_estimate(&w);
         }
         w = problem.natural_gradient(w, steps - steps / 2);
 
-        let start = |(place, row): (&Place, Option<usize>)| {
+        let start = |(tdoa, row): (&Tdoa, Option<usize>)| {
             last.zip(row)
-                .map_or(place, |(last, row)| &last.starts[row])
+                .map_or(tdoa, |(last, row)| &last.starts[row])
                 .clone()
         };
         Self {
             ids: sources.iter().map(|source| source.id).collect(),
             mics: mics.to_vec(),
             filters: problem.filters(&w),
-            starts: places.into_iter().zip(rows).map(start).collect(),
+            starts: tdoas.into_iter().zip(rows).map(start).collect(),
         }
     }
 }

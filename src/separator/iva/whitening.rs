@@ -41,13 +41,13 @@ impl Whitening {
     }
 
     /// Beams of least output power that pass each column of `steering`.
-    pub fn beams(&self, steering: &Stack) -> Stack {
+    pub fn mpdr(&self, steering: &Stack) -> Stack {
         let covariance = self.colourer.product_with_adjoint(&self.colourer);
         self.whiten(&steering.adjoint().product(&covariance.inverse(BEAM_RIDGE)))
     }
 
     /// For rows of about unit length.
-    pub fn at_first_mic(&self, w: &Stack) -> Scaled {
+    pub fn project_back(&self, w: &Stack) -> Scaled {
         let scales = self
             .colourer
             .top(1)

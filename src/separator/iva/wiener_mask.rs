@@ -13,7 +13,7 @@ use crate::dsp::subbands::SubBands;
 /// How strongly the background is taken to be present in each output.
 const BACKGROUND_LEAK: f32 = 0.1;
 
-pub struct Denoiser {
+pub struct WienerMask {
     sub_bands: SubBands,
     cells: Stack,
     powers: Vec<Line>,
@@ -21,7 +21,7 @@ pub struct Denoiser {
     leak: f32,
 }
 
-impl Denoiser {
+impl WienerMask {
     pub fn new(layers: usize, talkers: usize, leak: f32) -> Self {
         let sub_bands = sub_bands(layers);
         let cells = sub_bands.cells(layers, talkers + 1);
@@ -36,7 +36,7 @@ impl Denoiser {
     /// Makes the talkers of the outputs for a column of mics. It is all the `owner`'s, if there is one.
     ///
     /// `outputs` is a column with a last row to spare, for the background.
-    pub fn denoise(&mut self, outputs: &mut Stack, mics: &Stack, owner: Option<usize>) {
+    pub fn apply(&mut self, outputs: &mut Stack, mics: &Stack, owner: Option<usize>) {
         if let Some(owner) = owner {
             outputs.clear();
             (0..outputs.layers).for_each(|layer| outputs[(layer, owner, 0)] = mics[(layer, 0, 0)]);
@@ -59,8 +59,8 @@ impl Denoiser {
 
     fn deal(&mut self) {
         vectorised!(|simd| {
-            let (bands, channels, moments) = self.cells.shape();
-            let (talkers, size, leak) = (channels - 1, channels * moments, self.leak);
+            let (bands, channels, instants) = self.cells.shape();
+            let (talkers, size, leak) = (channels - 1, channels * instants, self.leak);
 
             for (band, powers) in self.powers.chunks_exact_mut(size).enumerate() {
                 for (cell, power) in self.cells.layer(band).iter().zip(powers) {
@@ -76,17 +76,17 @@ impl Denoiser {
                     near.set(beside.mul_add(0.5, own[n].get(simd) + TINY));
                 }
                 let cells = self.cells.layer_mut(band);
-                for moment in 0..moments {
+                for instant in 0..instants {
                     let mut voices = splat(simd, 0.0);
                     for talker in 0..talkers {
-                        voices += near[talker * moments + moment].get(simd);
+                        voices += near[talker * instants + instant].get(simd);
                     }
-                    let background = near[talkers * moments + moment].get(simd);
+                    let background = near[talkers * instants + instant].get(simd);
                     // What each talker gets, for each unit of their power.
-                    let mut pool =
-                        cells[talkers * moments + moment].get(simd) * (background + voices).recip();
+                    let mut pool = cells[talkers * instants + instant].get(simd)
+                        * (background + voices).recip();
                     for talker in 0..talkers {
-                        let n = talker * moments + moment;
+                        let n = talker * instants + instant;
                         let claims = near[n].get(simd) * (1.0 - leak)
                             + voices * leak
                             + background * BACKGROUND_LEAK;
@@ -95,7 +95,7 @@ impl Denoiser {
                         cells[n].set(unit * (1.0 - leak));
                     }
                     for talker in 0..talkers {
-                        let n = talker * moments + moment;
+                        let n = talker * instants + instant;
                         let value = (cells[n].get(simd) + pool) * near[n].get(simd);
                         cells[n].set(value);
                     }

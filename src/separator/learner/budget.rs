@@ -4,7 +4,7 @@ use crate::separator::settings::Effort;
 
 pub struct Budget {
     /// The speech that is remembered.
-    pub memory_seconds: f32,
+    pub history_seconds: f32,
     /// The longest window, as a share of the plan's.
     pub window_share: f32,
     /// An update waits for this much new speech from someone,
@@ -19,13 +19,14 @@ pub struct Budget {
 
 impl Budget {
     pub fn of(effort: Effort) -> Self {
-        let (memory_seconds, window_share, least_seconds, growth, steps, fit_steps) = match effort {
+        let (history_seconds, window_share, least_seconds, growth, steps, fit_steps) = match effort
+        {
             Effort::Low => (12.0, 0.5, 0.7, 0.35, 3, 7),
             Effort::Normal => (30.0, 1.0, 0.3, 0.16, 4, 17),
             Effort::High => (45.0, 1.0, 0.19, 0.06, 8, 34),
         };
         Self {
-            memory_seconds,
+            history_seconds,
             window_share,
             least_seconds,
             growth,

@@ -1,11 +1,11 @@
 //! The learner's cheap, steady part: it hears every frame, follows the talkers and remembers the audio.
 
-use crate::separator::history::buffer::Memory;
-use crate::separator::input::mic_health::{self, Health};
+use crate::separator::history::buffer::History;
+use crate::separator::input::mic_health::{self, MicHealth};
 use crate::separator::plan::Plan;
 use crate::separator::report::Mic;
 use crate::separator::settings::Settings;
-use crate::separator::talkers::onsets::{self, OnsetFinder};
+use crate::separator::talkers::onsets::{self, OnsetDetector};
 use crate::separator::talkers::tracker::Tracker;
 
 /// For how much speech after an interruption a stranger is taken as a sign that the mics have changed.
@@ -15,10 +15,10 @@ pub struct Listener {
     pub plan: Plan,
     /// Each mic's audio, at the learner's rate, that does not yet make a hop.
     waiting: Vec<Vec<f32>>,
-    health: Health,
-    onsets: OnsetFinder,
+    health: MicHealth,
+    onsets: OnsetDetector,
     pub tracker: Tracker,
-    pub memory: Memory,
+    pub history: History,
     /// The mics in use.
     pub mics: Vec<usize>,
     /// When input was last interrupted, and how many more onsets must fit the old talkers.
@@ -32,10 +32,10 @@ impl Listener {
         let mics = plan.mics.len();
         Self {
             waiting: vec![Vec::new(); mics],
-            health: Health::new(mics),
-            onsets: OnsetFinder::new(),
+            health: MicHealth::new(mics),
+            onsets: OnsetDetector::new(),
             tracker: Tracker::new(&plan, settings.talkers.is_some()),
-            memory: Memory::new(mics, plan.window),
+            history: History::new(mics, plan.window),
             mics: (0..mics).collect(),
             doubt: (0, 0),
             plan,
@@ -55,12 +55,12 @@ impl Listener {
     }
 
     pub fn interrupt(&mut self) {
-        self.doubt = (self.memory.now, DOUBT_ONSETS);
+        self.doubt = (self.history.now, DOUBT_ONSETS);
     }
 
     pub fn forget(&mut self) {
         self.tracker.forget();
-        self.memory.forget(self.memory.now);
+        self.history.forget(self.history.now);
     }
 
     /// The input channels as measured, with the states of those that it hears.
@@ -76,26 +76,26 @@ impl Listener {
             .waiting
             .iter()
             .map(|audio| &audio[first..first + onsets::HOP]);
-        self.memory.push(hop, &self.tracker.sources);
-        if self.memory.now.is_multiple_of(mic_health::HOP as u64) {
+        self.history.push(hop, &self.tracker.sources);
+        if self.history.now.is_multiple_of(mic_health::HOP as u64) {
             let nothing_to_lose = self.tracker.sources.is_empty() || self.mics.len() < 2;
-            self.health.look(self.memory.recent(), nothing_to_lose);
-            self.memory.note_faults(self.health.faults());
-            self.tracker.lapse(self.memory.now);
+            self.health.look(self.history.recent(), nothing_to_lose);
+            self.history.note_faults(self.health.faults());
+            self.tracker.lapse(self.history.now);
             let mics = self.health.usable();
             if self.mics.iter().any(|mic| !mics.contains(mic)) {
                 self.tracker.take_back();
             }
             self.mics = mics;
         }
-        let places: Vec<_> = self.tracker.located().map(|source| &source.place).collect();
-        for onset in self.onsets.push(self.memory.recent(), &self.mics, &places) {
+        let tdoas: Vec<_> = self.tracker.located().map(|source| &source.tdoa).collect();
+        for onset in self.onsets.push(self.history.recent(), &self.mics, &tdoas) {
             let known = self.tracker.last_id();
-            let Some(source) = self.tracker.observe(self.memory.now, onset) else {
+            let Some(source) = self.tracker.observe(self.history.now, onset) else {
                 continue;
             };
             let id = source.id;
-            self.memory.note(
+            self.history.note(
                 id,
                 if id > known {
                     source.since
@@ -105,7 +105,7 @@ impl Listener {
             );
             if self.doubt.1 > 0 && id > known {
                 self.tracker.keep_only(id);
-                self.memory.forget(self.doubt.0);
+                self.history.forget(self.doubt.0);
                 self.doubt.1 = 0;
             }
             self.doubt.1 = self.doubt.1.saturating_sub(1);

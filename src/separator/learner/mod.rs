@@ -9,14 +9,14 @@ use std::collections::BTreeMap;
 use crate::separator::fir::block_toeplitz::Taps;
 use crate::separator::fir::fit;
 use crate::separator::fir::high_band::at_input_rate;
-use crate::separator::history::weights::Recall;
+use crate::separator::history::weights::BlockWeights;
 use crate::separator::input::conditioning::Intake;
 use crate::separator::iva::steps::Problem;
 use crate::separator::iva::update::Solution;
 use crate::separator::renderer::Filters;
 use crate::separator::report::Report;
 use crate::separator::settings::{Effort, Error, Settings, whole_frames};
-use crate::separator::talkers::activity::Meters;
+use crate::separator::talkers::activity::ActivityDetector;
 use crate::separator::talkers::tracker::{Source, unmixable};
 use budget::Budget;
 use listener::Listener;
@@ -45,7 +45,7 @@ pub struct Learner {
     /// The ids with their slots, and the mics, that the last filters were for.
     line_up: (Vec<(u32, Option<usize>)>, Vec<usize>),
     spoken: BTreeMap<u32, Spoken>,
-    meters: Meters,
+    activity: ActivityDetector,
     report: Report,
 }
 
@@ -77,7 +77,7 @@ impl Learner {
             due: (TICK_SECONDS * settings.rate_hz as f32) as u64,
             learnt: None,
             spoken: BTreeMap::new(),
-            meters: Meters::default(),
+            activity: ActivityDetector::default(),
             report: Report::default(),
         };
         learner.set_effort(settings.effort);
@@ -125,8 +125,8 @@ impl Learner {
             let slot = sources.first().and_then(|source| source.slot).unwrap_or(0);
             has_changed.then(|| Filters::plain(plan, mics[0], slot))
         } else {
-            self.recall_if_due(&sources, has_changed)
-                .map(|recall| self.update(&recall))
+            self.weights_if_due(&sources, has_changed)
+                .map(|weights| self.update(&weights))
         };
         self.refresh_report(&sources, seconds);
         filters
@@ -159,14 +159,14 @@ impl Learner {
     pub fn set_effort(&mut self, effort: Effort) {
         self.budget = Budget::of(effort);
         self.listener
-            .memory
-            .set_capacity(self.listener.plan.frames(self.budget.memory_seconds));
+            .history
+            .set_capacity(self.listener.plan.frames(self.budget.history_seconds));
     }
 
     fn count_speech(&mut self, sources: &[Source], seconds: f32) {
         let since = self
             .listener
-            .memory
+            .history
             .now
             .saturating_sub(self.listener.plan.frames(SPEAKING_SECONDS + seconds) as u64);
         self.spoken
@@ -181,11 +181,11 @@ impl Learner {
     }
 
     /// An update is due when someone has said enough that is new, against what is known of them.
-    fn recall_if_due(&mut self, sources: &[Source], has_changed: bool) -> Option<Recall> {
+    fn weights_if_due(&mut self, sources: &[Source], has_changed: bool) -> Option<BlockWeights> {
         let Budget {
             least_seconds,
             growth,
-            memory_seconds,
+            history_seconds,
             ..
         } = self.budget;
         if !has_changed
@@ -196,54 +196,58 @@ impl Learner {
         {
             return None;
         }
-        let recall =
-            self.listener
-                .memory
-                .recall(sources, self.listener.tracker.gate(), &self.listener.mics);
+        let weights = self.listener.history.weights(
+            sources,
+            self.listener.tracker.gate(),
+            &self.listener.mics,
+        );
         // An update costs more with more mics and talkers, and adds no more.
         let growth = growth
             * ((sources.len() * self.listener.mics.len()) as f32 / 8.0)
                 .max(1.0)
                 .powf(0.15);
         let mut is_due = has_changed;
-        for (source, frames) in sources.iter().zip(&recall.evidence) {
+        for (source, frames) in sources.iter().zip(&weights.evidence) {
             let (spoken, evidence) = (
                 self.spoken.entry(source.id).or_default(),
                 frames / self.listener.plan.rate_hz,
             );
             // A talker's share of the memory is full, unless they have moved.
-            if evidence < 0.3 * memory_seconds {
+            if evidence < 0.3 * history_seconds {
                 spoken.settled = spoken.settled.min(evidence);
             }
             is_due |= spoken.fresh
                 >= (growth * spoken.settled).clamp(least_seconds, LONGEST_REST_SECONDS);
         }
-        is_due.then_some(recall)
+        is_due.then_some(weights)
     }
 
-    fn update(&mut self, recall: &Recall) -> Filters {
+    fn update(&mut self, weights: &BlockWeights) -> Filters {
         self.spoken
             .values_mut()
             .for_each(|spoken| spoken.fresh = 0.0);
         let Listener {
-            plan, memory, mics, ..
+            plan,
+            history,
+            mics,
+            ..
         } = &mut self.listener;
-        let window = recall.window((plan.window as f32 * self.budget.window_share) as usize);
+        let window = weights.window((plan.window as f32 * self.budget.window_share) as usize);
         let last = self
             .learnt
             .take()
             .filter(|last| last.solution.mics == *mics);
-        let is_afresh = recall.speech < AFRESH_SECONDS * plan.rate_hz;
+        let is_afresh = weights.speech < AFRESH_SECONDS * plan.rate_hz;
         let start = (last.is_none() && !is_afresh)
-            .then(|| Solution::start(memory, recall, window, mics, self.budget.steps))
+            .then(|| Solution::start(history, weights, window, mics, self.budget.steps))
             .flatten();
         let carried = last
             .as_ref()
             .map(|last| &last.solution)
             .filter(|_| !is_afresh)
             .or(start.as_ref());
-        let problem = Problem::new(memory.spectra(recall, window, mics));
-        let mut solution = Solution::improve(carried, &problem, recall, mics, self.budget.steps);
+        let problem = Problem::new(history.spectra(weights, window, mics));
+        let mut solution = Solution::improve(carried, &problem, weights, mics, self.budget.steps);
 
         let last_taps = |id: &u32| {
             let last = last.as_ref()?;
@@ -259,14 +263,14 @@ impl Learner {
             &solution.filters,
             plan.learnt_lookahead(),
             &start,
-            self.budget.fit_steps * if recall.is_unsettled { 2 } else { 1 },
+            self.budget.fit_steps * if weights.is_unsettled { 2 } else { 1 },
         );
 
-        let places: Vec<_> = recall.sources.iter().map(|source| &source.place).collect();
-        let rows = recall
+        let tdoas: Vec<_> = weights.sources.iter().map(|source| &source.tdoa).collect();
+        let rows = weights
             .sources
             .iter()
-            .zip(at_input_rate(plan, mics, &causal, &places));
+            .zip(at_input_rate(plan, mics, &causal, &tdoas));
         let filters = Filters::new(
             plan,
             mics,
@@ -283,19 +287,22 @@ impl Learner {
 
     fn refresh_report(&mut self, sources: &[Source], seconds: f32) {
         let Listener {
-            plan, memory, mics, ..
+            plan,
+            history,
+            mics,
+            ..
         } = &self.listener;
         let powers = self
             .learnt
             .as_mut()
-            .map(|learnt| learnt.probe.powers(memory.recent(), mics));
+            .map(|learnt| learnt.probe.powers(history.recent(), mics));
         self.report = Report {
             frame: self.intake.frames,
-            talkers: self.meters.read(
+            talkers: self.activity.read(
                 plan,
                 sources,
                 &powers.unwrap_or_default(),
-                memory.now,
+                history.now,
                 seconds,
             ),
             mics: self.listener.judge(self.intake.measure()),

@@ -1,12 +1,12 @@
 //! Separates a recording half a minute at a time, learning from what comes after as well as before.
 //!
 //! Three things go on at once: the caller takes in the latest frames, a listener follows the talkers a few
-//! seconds behind, and an editor separates the passage before.
+//! seconds behind, and an editor separates the chunk before.
 
 use super::background::Background;
-use super::segments::{Editor, Note, Passage, STEP};
+use super::segments::{Chunk, STEP, SegmentSeparator, Snapshot};
 use super::stretch::Stretch;
-use super::synthesis::Tape;
+use super::synthesis::ChunkBuffer;
 use crate::dsp::pool;
 use crate::separator::input::conditioning::Intake;
 use crate::separator::learner::listener::Listener;
@@ -14,7 +14,7 @@ use crate::separator::plan::Plan;
 use crate::separator::report::Mic;
 use crate::separator::settings::{Error, Settings, whole_frames};
 
-/// Steps in a passage, and heard beyond it before it is separated.
+/// Steps in a chunk, and heard beyond it before it is separated.
 const PASSAGE_STEPS: usize = 120;
 const AHEAD_STEPS: usize = 40;
 /// The steps that the listener is handed at a time. It divides both of those.
@@ -25,28 +25,28 @@ const USUAL_TALKERS: usize = 6;
 /// A step of each mic's audio at the learner's rate, and the levels at its end.
 type Step = (Vec<Vec<f32>>, Vec<Mic>);
 
-pub struct Recording {
+pub struct Chunks {
     plan: Plan,
     intake: Intake,
     /// From the first frame that the editor has not been given.
-    tape: Tape,
+    tape: ChunkBuffer,
     /// Input frames before that.
     edited: u64,
     /// The learner's frames on the tape that have gone into steps.
     stepped: usize,
     steps: Vec<Step>,
-    scout: Background<Scout, Option<Passage>>,
-    editor: Background<Editor, Vec<Stretch>>,
+    tracking: Background<TrackingPass, Option<Chunk>>,
+    editor: Background<SegmentSeparator, Vec<Stretch>>,
 }
 
 /// A listener that takes notes.
-struct Scout {
+struct TrackingPass {
     listener: Listener,
-    /// One for each step from the first of the next passage.
-    notes: Vec<Note>,
+    /// One for each step from the first of the next chunk.
+    notes: Vec<Snapshot>,
 }
 
-impl Recording {
+impl Chunks {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let settings = Settings {
             slots: Some(settings.mics.min(USUAL_TALKERS)),
@@ -54,18 +54,18 @@ impl Recording {
         };
         let (intake, mut listener) = (Intake::new(&settings)?, Listener::new(&settings));
         listener
-            .memory
+            .history
             .set_capacity((PASSAGE_STEPS + 2 * AHEAD_STEPS) * STEP);
         let (plan, notes) = (listener.plan.clone(), Vec::new());
-        let tape = Tape::new(&plan, (PASSAGE_STEPS + AHEAD_STEPS + HANDED_STEPS) * STEP);
+        let tape = ChunkBuffer::new(&plan, (PASSAGE_STEPS + AHEAD_STEPS + HANDED_STEPS) * STEP);
         Ok(Self {
             intake,
             edited: 0,
             stepped: tape.low[0].len(),
             tape,
             steps: Vec::new(),
-            scout: Background::new(Scout { listener, notes }),
-            editor: Background::new(Editor::new(&settings)),
+            tracking: Background::new(TrackingPass { listener, notes }),
+            editor: Background::new(SegmentSeparator::new(&settings)),
             plan,
         })
     }
@@ -86,8 +86,8 @@ impl Recording {
             }
             if self.steps.len() == HANDED_STEPS {
                 let steps = std::mem::take(&mut self.steps);
-                let passage = self.scout.start(|scout| scout.hear(steps));
-                stretches.extend(self.edit(passage));
+                let chunk = self.tracking.start(|tracking| tracking.hear(steps));
+                stretches.extend(self.edit(chunk));
             }
         }
         Ok(stretches)
@@ -96,12 +96,14 @@ impl Recording {
     pub fn finish(mut self) -> Vec<Stretch> {
         self.end_step();
         let steps = std::mem::take(&mut self.steps);
-        let passage = self.scout.start(|scout| Some(scout.hear_the_last(steps)));
-        let mut stretches = self.edit(passage);
+        let chunk = self
+            .tracking
+            .start(|tracking| Some(tracking.hear_the_last(steps)));
+        let mut stretches = self.edit(chunk);
         let frames = (self.intake.frames - self.edited) as usize;
-        if let Some(passage) = self.scout.wait() {
-            let job = move |editor: &mut Editor| {
-                pool::enter(|| editor.separate(passage, self.tape, frames))
+        if let Some(chunk) = self.tracking.wait() {
+            let job = move |editor: &mut SegmentSeparator| {
+                pool::enter(|| editor.separate(chunk, self.tape, frames))
             };
             stretches.extend(self.editor.start(job));
         }
@@ -119,9 +121,9 @@ impl Recording {
         self.stepped = self.tape.low[0].len();
     }
 
-    /// Starts on the next passage, if it has been heard. Gives the stretches of the one before once they are done.
-    fn edit(&mut self, passage: Option<Passage>) -> Vec<Stretch> {
-        let Some(passage) = passage else {
+    /// Starts on the next chunk, if it has been heard. Gives the stretches of the one before once they are done.
+    fn edit(&mut self, chunk: Option<Chunk>) -> Vec<Stretch> {
+        let Some(chunk) = chunk else {
             return self.editor.poll();
         };
         let frames = PASSAGE_STEPS * STEP * self.plan.factor;
@@ -130,34 +132,34 @@ impl Recording {
         self.stepped -= PASSAGE_STEPS * STEP;
         self.edited += frames as u64;
         self.editor
-            .start(move |editor| pool::enter(|| editor.separate(passage, tape, frames)))
+            .start(move |editor| pool::enter(|| editor.separate(chunk, tape, frames)))
     }
 }
 
-impl Scout {
-    /// Gives the next passage once it has heard enough beyond it.
-    fn hear(&mut self, steps: Vec<Step>) -> Option<Passage> {
+impl TrackingPass {
+    /// Gives the next chunk once it has heard enough beyond it.
+    fn hear(&mut self, steps: Vec<Step>) -> Option<Chunk> {
         self.take_notes(steps);
         (self.notes.len() == PASSAGE_STEPS + AHEAD_STEPS).then(|| {
-            let passage = self.passage();
+            let chunk = self.chunk();
             self.notes.drain(..PASSAGE_STEPS);
-            passage
+            chunk
         })
     }
 
-    fn hear_the_last(&mut self, steps: Vec<Step>) -> Passage {
+    fn hear_the_last(&mut self, steps: Vec<Step>) -> Chunk {
         self.take_notes(steps);
         self.listener.tracker.fill_slots();
         if let Some(note) = self.notes.last_mut() {
             note.sources.clone_from(&self.listener.tracker.sources);
         }
-        self.passage()
+        self.chunk()
     }
 
     fn take_notes(&mut self, steps: Vec<Step>) {
         for (audio, levels) in steps {
             self.listener.hear(&audio);
-            self.notes.push(Note {
+            self.notes.push(Snapshot {
                 sources: self.listener.tracker.sources.clone(),
                 mics: self.listener.mics.clone(),
                 report: self.listener.judge(levels),
@@ -165,10 +167,10 @@ impl Scout {
         }
     }
 
-    fn passage(&self) -> Passage {
-        Passage {
+    fn chunk(&self) -> Chunk {
+        Chunk {
             notes: self.notes.clone(),
-            memory: self.listener.memory.clone(),
+            history: self.listener.history.clone(),
             gate: self.listener.tracker.gate(),
         }
     }

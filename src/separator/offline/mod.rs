@@ -8,28 +8,28 @@ mod synthesis;
 mod underdetermined;
 
 pub use stretch::Stretch;
-pub use underdetermined::Crowded;
+use underdetermined::Underdetermined;
 
 use super::settings::{Error, Settings};
-use chunks::Recording;
+use chunks::Chunks;
 
 /// Separates a recording as well as it can from the first sample, in bounded memory.
 pub struct Offline(Method);
 
 enum Method {
-    Filters(Box<Recording>),
-    Crowded(Box<Crowded>),
+    Filters(Box<Chunks>),
+    Underdetermined(Box<Underdetermined>),
 }
 
 impl Offline {
     /// A separator that knows nobody. `slots` and `delay_seconds` do not apply.
     ///
-    /// More `talkers` than mics are handed to [`Crowded`].
+    /// More `talkers` than mics take another method, whose output is not linear.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         Ok(Self(if settings.talkers > Some(settings.mics) {
-            Method::Crowded(Crowded::new(settings)?.into())
+            Method::Underdetermined(Underdetermined::new(settings)?.into())
         } else {
-            Method::Filters(Recording::new(settings)?.into())
+            Method::Filters(Chunks::new(settings)?.into())
         }))
     }
 
@@ -39,7 +39,7 @@ impl Offline {
     pub fn push(&mut self, mics: &[f32]) -> Result<Vec<Stretch>, Error> {
         match &mut self.0 {
             Method::Filters(method) => method.push(mics),
-            Method::Crowded(method) => method.push(mics),
+            Method::Underdetermined(method) => method.push(mics),
         }
     }
 
@@ -47,7 +47,7 @@ impl Offline {
     pub fn finish(self) -> Vec<Stretch> {
         match self.0 {
             Method::Filters(method) => method.finish(),
-            Method::Crowded(method) => method.finish(),
+            Method::Underdetermined(method) => method.finish(),
         }
     }
 }

@@ -1,12 +1,12 @@
-//! Separates one passage of a recording, with new filters for each span in which nothing changes.
+//! Separates one chunk of a recording, with new filters for each span in which nothing changes.
 
 use std::ops::Range;
 
 use super::stretch::Stretch;
-use super::synthesis::{Splicer, Tape, Voices};
+use super::synthesis::{ChunkBuffer, Splicer, Voices};
 use crate::dsp::lanes::dot;
 use crate::dsp::pool;
-use crate::separator::history::buffer::Memory;
+use crate::separator::history::buffer::History;
 use crate::separator::iva::steps::Problem;
 use crate::separator::iva::update::Solution;
 use crate::separator::learner::budget::Budget;
@@ -14,7 +14,7 @@ use crate::separator::plan::Plan;
 use crate::separator::renderer::PostFilter;
 use crate::separator::report::{Mic, Report};
 use crate::separator::settings::Settings;
-use crate::separator::talkers::activity::Meters;
+use crate::separator::talkers::activity::ActivityDetector;
 use crate::separator::talkers::tracker::{Source, unmixable};
 
 /// The learner's frames between notes of who is where.
@@ -30,30 +30,30 @@ const PIECE_STEPS: usize = 32;
 
 /// How things stood at the end of a step.
 #[derive(Clone)]
-pub struct Note {
+pub struct Snapshot {
     pub sources: Vec<Source>,
     pub mics: Vec<usize>,
     pub report: Vec<Mic>,
 }
 
 /// What the listener has made of the frames to separate, and of those that follow them.
-pub struct Passage {
+pub struct Chunk {
     /// One for each step.
-    pub notes: Vec<Note>,
-    pub memory: Memory,
+    pub notes: Vec<Snapshot>,
+    pub history: History,
     /// The distance within which two places are one.
     pub gate: f32,
 }
 
 /// Who is to be unmixed at a step, and from which mics.
 #[derive(Clone, Default)]
-struct Cast {
+struct ActiveSet {
     sources: Vec<Source>,
     mics: Vec<usize>,
 }
 
-impl Passage {
-    fn cast_at(&self, step: usize) -> Cast {
+impl Chunk {
+    fn active_at(&self, step: usize) -> ActiveSet {
         // A fault is found up to two steps late, and the windows that make up a step reach two more.
         let (own, soon) = (&self.notes[step].mics, self.notes[step..].iter().take(5));
         let is_good = |mic: &usize| soon.clone().all(|note| note.mics.contains(mic));
@@ -69,24 +69,24 @@ impl Passage {
                 None => sources.push(source.clone()),
             }
         }
-        Cast {
+        ActiveSet {
             sources: unmixable(&sources, mics.len()),
             mics,
         }
     }
 }
 
-impl Cast {
+impl ActiveSet {
     /// Whether it is the same people and mics, with nobody as far as `reach` from where they are in the other.
     fn is_like(&self, other: &Self, reach: f32) -> bool {
-        let stays = |(a, b): (&Source, &Source)| a.id == b.id && a.place.distance(&b.place) < reach;
+        let stays = |(a, b): (&Source, &Source)| a.id == b.id && a.tdoa.distance(&b.tdoa) < reach;
         self.mics == other.mics
             && self.sources.len() == other.sources.len()
             && self.sources.iter().zip(&other.sources).all(stays)
     }
 }
 
-pub struct Editor {
+pub struct SegmentSeparator {
     plan: Plan,
     budget: Budget,
     suppress: bool,
@@ -97,13 +97,13 @@ pub struct Editor {
     done: u64,
     solution: Option<Solution>,
     /// Who was where when it was last started from nothing, and the rounds since.
-    started: Cast,
+    started: ActiveSet,
     rounds: usize,
     splicer: Splicer,
-    meters: Meters,
+    activity: ActivityDetector,
 }
 
-impl Editor {
+impl SegmentSeparator {
     pub fn new(settings: &Settings) -> Self {
         Self {
             plan: Plan::new(settings),
@@ -113,37 +113,38 @@ impl Editor {
             post_filter: None,
             done: 0,
             solution: None,
-            started: Cast::default(),
+            started: ActiveSet::default(),
             rounds: 0,
             splicer: Splicer::default(),
-            meters: Meters::default(),
+            activity: ActivityDetector::default(),
         }
     }
 
-    /// The first `frames` of a passage and its tape, in input frames.
+    /// The first `frames` of a chunk and its tape, in input frames.
     pub fn separate(
         &mut self,
-        mut passage: Passage,
-        mut tape: Tape,
+        mut chunk: Chunk,
+        mut tape: ChunkBuffer,
         frames: usize,
     ) -> Vec<Stretch> {
         let (steps, last_frame) = (
             frames.div_ceil(STEP * self.plan.factor),
             self.done + frames as u64,
         );
-        let casts: Vec<Cast> = (0..steps).map(|step| passage.cast_at(step)).collect();
+        let actives: Vec<ActiveSet> = (0..steps).map(|step| chunk.active_at(step)).collect();
         tape.pad(steps * STEP);
         let (mut stretches, mut first) = (Vec::new(), 0);
         while first < steps {
-            let differs = |step: &usize| !casts[*step].is_like(&casts[first], MOVED * passage.gate);
+            let differs =
+                |step: &usize| !actives[*step].is_like(&actives[first], MOVED * chunk.gate);
             let end = (first + 1..steps).find(differs).unwrap_or(steps);
-            let cast = &casts[(first + end) / 2];
-            self.learn(&mut passage, cast, first..end);
-            for (piece, mut voices) in self.play(&tape, cast, first..end) {
+            let active = &actives[(first + end) / 2];
+            self.learn(&mut chunk, active, first..end);
+            for (piece, mut voices) in self.play(&tape, active, first..end) {
                 if self.suppress {
                     self.suppress(&mut voices);
                 }
-                let steps = casts[piece.clone()].iter().zip(&passage.notes[piece]);
+                let steps = actives[piece.clone()].iter().zip(&chunk.notes[piece]);
                 stretches.push(self.deliver(voices, steps, last_frame));
             }
             first = end;
@@ -166,23 +167,29 @@ impl Editor {
     fn deliver<'a>(
         &mut self,
         voices: Voices,
-        steps: impl Iterator<Item = (&'a Cast, &'a Note)>,
+        steps: impl Iterator<Item = (&'a ActiveSet, &'a Snapshot)>,
         last_frame: u64,
     ) -> Stretch {
         let (plan, first_frame) = (&self.plan, self.done);
         let (step_frames, seconds) = (STEP * plan.factor, STEP as f32 / plan.rate_hz);
         let mut talkers = self.splicer.splice(voices, plan.factor);
-        let report = |(step, (cast, note)): (usize, (&Cast, &Note))| {
+        let report = |(step, (active, note)): (usize, (&ActiveSet, &Snapshot))| {
             let power = |(_, voice): &(u32, Vec<f32>)| {
                 let latest = &voice[step * step_frames..][..step_frames];
                 dot(latest, latest) / step_frames as f32
             };
-            let powers: Vec<f32> = talkers.iter().take(cast.sources.len()).map(power).collect();
+            let powers: Vec<f32> = talkers
+                .iter()
+                .take(active.sources.len())
+                .map(power)
+                .collect();
             self.done = last_frame.min(self.done + step_frames as u64);
             let now = self.done / plan.factor as u64;
             Report {
                 frame: self.done,
-                talkers: self.meters.read(plan, &cast.sources, &powers, now, seconds),
+                talkers: self
+                    .activity
+                    .read(plan, &active.sources, &powers, now, seconds),
                 mics: note.report.clone(),
             }
         };
@@ -200,16 +207,16 @@ impl Editor {
     }
 
     /// Learns the filters for a cast that stays in its places for these steps: the longer, the more thoroughly.
-    fn learn(&mut self, passage: &mut Passage, cast: &Cast, span: Range<usize>) {
-        let Cast { sources, mics } = cast;
+    fn learn(&mut self, chunk: &mut Chunk, active: &ActiveSet, span: Range<usize>) {
+        let ActiveSet { sources, mics } = active;
         if sources.is_empty() || mics.len() < 2 {
             self.solution = None;
             return;
         }
-        let (memory, steps) = (&mut passage.memory, self.budget.steps);
-        let recall = memory.recall(sources, passage.gate, mics);
-        let window = recall.window(self.plan.window);
-        let has_moved = !cast.is_like(&self.started, passage.gate);
+        let (history, steps) = (&mut chunk.history, self.budget.steps);
+        let weights = history.weights(sources, chunk.gate, mics);
+        let window = weights.window(self.plan.window);
+        let has_moved = !active.is_like(&self.started, chunk.gate);
         let mut rounds = (span.len() / 8).clamp(if has_moved { 2 } else { 1 }, 4);
         // A start may put talkers without a place in another order.
         let is_stale = self.rounds > STALE_ROUNDS && sources.iter().all(|source| source.is_located);
@@ -218,17 +225,17 @@ impl Editor {
             last.mics == *mics && sources.iter().all(|source| last.ids.contains(&source.id))
         };
         if is_worth_a_start || !self.solution.as_ref().is_some_and(is_known) {
-            self.solution = Solution::start(memory, &recall, window, mics, steps);
+            self.solution = Solution::start(history, &weights, window, mics, steps);
             rounds = rounds.max(3);
-            (self.started, self.rounds) = (cast.clone(), 0);
+            (self.started, self.rounds) = (active.clone(), 0);
         }
         self.rounds += rounds;
-        let problem = Problem::new(memory.spectra(&recall, window, mics));
+        let problem = Problem::new(history.spectra(&weights, window, mics));
         for _ in 0..rounds {
             self.solution = Some(Solution::improve(
                 self.solution.as_ref(),
                 &problem,
-                &recall,
+                &weights,
                 mics,
                 steps,
             ));
@@ -236,14 +243,24 @@ impl Editor {
     }
 
     /// The voices over these steps, in pieces.
-    fn play(&self, tape: &Tape, cast: &Cast, span: Range<usize>) -> Vec<(Range<usize>, Voices)> {
+    fn play(
+        &self,
+        tape: &ChunkBuffer,
+        active: &ActiveSet,
+        span: Range<usize>,
+    ) -> Vec<(Range<usize>, Voices)> {
         let count = span.len().div_ceil(PIECE_STEPS).next_power_of_two();
         let edge = |n: usize| span.start + span.len() * n / count;
         pool::map((0..count).map(|n| edge(n)..edge(n + 1)), |piece| {
             let frames = piece.start * STEP..piece.end * STEP;
             (
                 piece,
-                tape.play(frames, self.solution.as_ref(), &cast.sources, &cast.mics),
+                tape.play(
+                    frames,
+                    self.solution.as_ref(),
+                    &active.sources,
+                    &active.mics,
+                ),
             )
         })
     }

@@ -11,9 +11,9 @@ use crate::dsp::multirate::add_interpolated;
 use crate::dsp::pool;
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::{Analyser, OverlapAdder};
-use crate::separator::fir::high_band::{crossover, upper_band};
+use crate::separator::fir::high_band::{crossover, high_band};
 use crate::separator::iva::update::Solution;
-use crate::separator::iva::wiener_mask::Denoiser;
+use crate::separator::iva::wiener_mask::WienerMask;
 use crate::separator::plan::Plan;
 use crate::separator::talkers::tracker::Source;
 
@@ -26,7 +26,7 @@ const LEAK: f32 = 0.01;
 /// Each talker's id and audio over a piece, at the input's rate.
 pub type Voices = Vec<(u32, Vec<f32>)>;
 
-pub struct Tape {
+pub struct ChunkBuffer {
     plan: Plan,
     /// Each mic at the learner's rate, from a longest window and a margin before the first frame.
     pub low: Vec<Vec<f32>>,
@@ -34,7 +34,7 @@ pub struct Tape {
     pub full: Vec<Vec<f32>>,
 }
 
-impl Tape {
+impl ChunkBuffer {
     /// An empty tape, with room for this many of the learner's frames.
     pub fn new(plan: &Plan, room: usize) -> Self {
         let lead = plan.window + MARGIN;
@@ -123,7 +123,7 @@ impl Tape {
                 .signals
                 .iter_mut()
                 .for_each(|signal| signal.reserve(span.len() + 2 * window));
-            let mut denoiser = Denoiser::new(layers, talkers, LEAK);
+            let mut mask = WienerMask::new(layers, talkers, LEAK);
             let (mut spectrum, mut outputs) = (
                 Stack::zeros(layers, mics, 1),
                 [Stack::zeros(layers, talkers + 1, 1)],
@@ -135,7 +135,7 @@ impl Tape {
                     solution.mics.iter().map(|&mic| &self.low[mic][..end]),
                 );
                 solution.filters.apply(&[&spectrum], &mut outputs);
-                denoiser.denoise(&mut outputs[0], &spectrum, None);
+                mask.apply(&mut outputs[0], &spectrum, None);
                 adder.add(&outputs[0], &[0.5; LANES], start);
             }
             adder.signals
@@ -168,8 +168,8 @@ impl Tape {
             .iter()
             .map(|&mic| &self.full[mic][(window + first) * factor + lookahead_frames..][..length])
             .collect();
-        let places: Vec<_> = sources.iter().map(|source| &source.place).collect();
-        let mut wide = convolve(&upper_band(&self.plan, mics, &places), &inputs);
+        let tdoas: Vec<_> = sources.iter().map(|source| &source.tdoa).collect();
+        let mut wide = convolve(&high_band(&self.plan, mics, &tdoas), &inputs);
         let kernel: Vec<f32> = crossover(&self.plan)
             .iter()
             .map(|tap| tap * factor as f32)

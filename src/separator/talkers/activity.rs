@@ -21,7 +21,7 @@ const LEARNING_SECONDS: f32 = 3.0;
 const ONSET_SECONDS: f32 = 2.5;
 /// Tells from the talkers' levels who is speaking.
 #[derive(Default)]
-pub struct Meters(BTreeMap<u32, Activity>);
+pub struct ActivityDetector(BTreeMap<u32, Activity>);
 
 /// Whether one talker is speaking.
 #[derive(Clone, Default)]
@@ -31,7 +31,7 @@ pub struct Activity {
     spoken_seconds: f32,
 }
 
-impl Meters {
+impl ActivityDetector {
     /// Takes each source's power over the `seconds` before the learner's frame `now`.
     pub fn read(
         &mut self,
@@ -56,7 +56,7 @@ impl Meters {
                 slot,
                 active: activity.is_active(),
                 level_db,
-                azimuth_deg: source.place.azimuth_deg(plan).filter(|_| source.is_located),
+                azimuth_deg: source.tdoa.azimuth_deg(plan).filter(|_| source.is_located),
                 learning: activity.spoken_seconds < LEARNING_SECONDS,
             }));
         }

@@ -41,7 +41,7 @@ pub struct Batch {
 
 /// Bins whose power has jumped.
 #[derive(Default)]
-pub struct Jumps {
+pub struct OnsetBins {
     count: usize,
     pub batches: Vec<Batch>,
     /// For each batch, the phases at each mic.
@@ -55,7 +55,7 @@ pub struct Fit {
     pub coherence: f32,
 }
 
-impl Jumps {
+impl OnsetBins {
     pub fn clear(&mut self) {
         self.count = 0;
         self.batches.clear();
@@ -148,14 +148,14 @@ struct Past {
     floors: [Line; 2],
 }
 
-pub struct JumpFinder {
+pub struct OnsetBinDetector {
     analyser: Analyser,
     spectrum: Stack,
     past: [Past; LAYERS],
     spectra_seen: usize,
 }
 
-impl JumpFinder {
+impl OnsetBinDetector {
     pub fn new() -> Self {
         let past = Past {
             recent: Line::default(),
@@ -171,7 +171,7 @@ impl JumpFinder {
     }
 
     /// Adds the jumps at the end of these mics' audio.
-    pub fn look(&mut self, audio: &[Vec<f32>], mics: &[usize], jumps: &mut Jumps) {
+    pub fn look(&mut self, audio: &[Vec<f32>], mics: &[usize], jumps: &mut OnsetBins) {
         if self.spectrum.height != mics.len() {
             self.spectrum = Stack::zeros(LAYERS, mics.len(), 1);
         }

@@ -2,14 +2,14 @@
 //!
 //! Where the power in a bin jumps, the mics hear mostly the direct sound of one source: echoes have not
 //! arrived yet, and steady noise does not jump. The delays that line up the phases of such bins are
-//! that source's [`Place`].
+//! that source's [`Tdoa`].
 
 use std::f32::consts::TAU;
 
 use fearless_simd::prelude::*;
 
-use super::onset_bins::{Fit, JumpFinder, Jumps, WINDOW};
-use super::tdoa::Place;
+use super::onset_bins::{Fit, OnsetBinDetector, OnsetBins, WINDOW};
+use super::tdoa::Tdoa;
 use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, Line, Pack, TINY, load, splat, vectorised};
 use crate::dsp::stack::Stack;
@@ -32,7 +32,7 @@ const FAMILIAR: f32 = 0.15;
 /// A sound that started at one place.
 #[derive(Clone, Debug)]
 pub struct Onset {
-    pub place: Place,
+    pub tdoa: Tdoa,
     /// The standard error of its delays.
     pub error: f32,
     /// From 0 to 1: how unlikely it is that echoes or noise lined up by chance.
@@ -45,14 +45,14 @@ pub struct Onset {
 
 impl Onset {
     /// Whether it could have come from a place, given the distance within which two places are one.
-    pub fn is_from(&self, place: &Place, gate: f32) -> bool {
-        place.distance(&self.place) < 0.6 * gate + self.error
+    pub fn is_from(&self, tdoa: &Tdoa, gate: f32) -> bool {
+        tdoa.distance(&self.tdoa) < 0.6 * gate + self.error
     }
 }
 
-pub struct OnsetFinder {
-    finder: JumpFinder,
-    jumps: Jumps,
+pub struct OnsetDetector {
+    finder: OnsetBinDetector,
+    jumps: OnsetBins,
     spectra_seen: usize,
     mics: Vec<usize>,
     /// Twice as long as the jumps' window, so that it gives half frames.
@@ -60,12 +60,12 @@ pub struct OnsetFinder {
     cross: Stack,
 }
 
-impl OnsetFinder {
+impl OnsetDetector {
     pub fn new() -> Self {
         let correlator = Fourier::new(2 * WINDOW, Order::Rising);
         Self {
-            finder: JumpFinder::new(),
-            jumps: Jumps::default(),
+            finder: OnsetBinDetector::new(),
+            jumps: OnsetBins::default(),
             spectra_seen: 0,
             mics: Vec::new(),
             cross: Stack::zeros(correlator.layers(), 1, 1),
@@ -74,7 +74,7 @@ impl OnsetFinder {
     }
 
     /// Takes every mic's audio each time that it has grown by [`HOP`], and the mics to use.
-    pub fn push(&mut self, audio: &[Vec<f32>], mics: &[usize], known: &[&Place]) -> Vec<Onset> {
+    pub fn push(&mut self, audio: &[Vec<f32>], mics: &[usize], known: &[&Tdoa]) -> Vec<Onset> {
         if self.spectra_seen.is_multiple_of(GROUP) || self.mics != mics {
             self.jumps.clear();
             mics.clone_into(&mut self.mics);
@@ -142,14 +142,14 @@ impl OnsetFinder {
     }
 
     /// The delays that best line up the jumps.
-    fn best_fit(&mut self, known: &[&Place]) -> Fit {
+    fn best_fit(&mut self, known: &[&Tdoa]) -> Fit {
         let mut rough = vec![0.0; self.mics.len()];
         (1..rough.len()).for_each(|mic| rough[mic] = self.rough_delay(mic));
         let step = |delays: Vec<f32>| self.jumps.refine(delays);
         // A place that was found while a mic was out of use takes that delay from the correlation.
-        let start = |place: &&Place| {
-            let mut start = Place(self.mics.iter().map(|&mic| place.0[mic]).collect());
-            start.approach(&Place(rough.clone()), 0.0);
+        let start = |tdoa: &&Tdoa| {
+            let mut start = Tdoa(self.mics.iter().map(|&mic| tdoa.0[mic]).collect());
+            start.approach(&Tdoa(rough.clone()), 0.0);
             start.0
         };
         let nearest = known
@@ -166,7 +166,7 @@ impl OnsetFinder {
     }
 
     /// The source that best explains the jumps, if any does. The jumps that it explains are used up.
-    fn take_onset(&mut self, all_mics: usize, known: &[&Place]) -> Option<Onset> {
+    fn take_onset(&mut self, all_mics: usize, known: &[&Tdoa]) -> Option<Onset> {
         let say = self.jumps.say();
         if say < LEAST_SAY {
             return None;
@@ -178,13 +178,13 @@ impl OnsetFinder {
         } = self.best_fit(known);
         let explained = Explained::new(&self.jumps, &each);
         let chance = ECHO_COHERENCE + (say * (delays.len() - 1) as f32).sqrt().recip();
-        let mut place = Place(vec![f32::NAN; all_mics]);
+        let mut tdoa = Tdoa(vec![f32::NAN; all_mics]);
         self.mics
             .iter()
             .zip(&delays)
-            .for_each(|(&mic, &delay)| place.0[mic] = delay);
+            .for_each(|(&mic, &delay)| tdoa.0[mic] = delay);
         let onset = Onset {
-            place,
+            tdoa,
             error: (2.0 * (1.05 - coherence) / explained.sharpness).sqrt(),
             strength: ((coherence - chance) * say.sqrt() / 3.0).min(1.0)
                 * (2.0 * explained.standing_out - 0.02).clamp(0.0, 1.0),
@@ -206,7 +206,7 @@ struct Explained {
 }
 
 impl Explained {
-    fn new(jumps: &Jumps, fits: &[Line]) -> Self {
+    fn new(jumps: &OnsetBins, fits: &[Line]) -> Self {
         vectorised!(|simd| {
             let zero = splat(simd, 0.0);
             let [

@@ -10,9 +10,9 @@ const SOUND_M_PER_S: f32 = 343.0;
 /// The direct sound's delay at each mic, in the learner's frames and up to a common offset.
 /// It is NaN at a mic that was not in use.
 #[derive(Clone, Debug)]
-pub struct Place(pub Vec<f32>);
+pub struct Tdoa(pub Vec<f32>);
 
-impl Place {
+impl Tdoa {
     /// A made-up place, far from any real one on a small array and from that of another `seed`.
     pub fn nowhere(mics: usize, seed: usize) -> Self {
         Self(
@@ -103,22 +103,22 @@ fn known_mean(values: impl Iterator<Item = f32>) -> f32 {
 
 /// How the direct sound from each place reaches `mics`, against the first: mics by places, in an
 /// ordered spectrum whose rate is `factor` times the learner's.
-pub fn steering(places: &[&Place], mics: &[usize], layers: usize, factor: usize) -> Stack {
+pub fn steering(tdoas: &[&Tdoa], mics: &[usize], layers: usize, factor: usize) -> Stack {
     let lag = |n: usize| {
-        let delays = &places[n % places.len()].0;
+        let delays = &tdoas[n % tdoas.len()].0;
         let mut known = mics
             .iter()
             .map(|&mic| delays[mic])
             .filter(|delay| !delay.is_nan());
-        delays[mics[n / places.len()]] - known.next().unwrap_or(0.0)
+        delays[mics[n / tdoas.len()]] - known.next().unwrap_or(0.0)
     };
-    let lags: Vec<f32> = (0..mics.len() * places.len()).map(lag).collect();
+    let lags: Vec<f32> = (0..mics.len() * tdoas.len()).map(lag).collect();
     let step = factor as f32 / (2 * LANES * layers) as f32;
     let lowest: Lanes = std::array::from_fn(|lane| (lane * layers) as f32 + 0.5);
     tabulate!(
-        (layers, mics.len(), places.len()),
+        (layers, mics.len(), tdoas.len()),
         |simd, layer, mic, talker| {
-            match lags[mic * places.len() + talker] {
+            match lags[mic * tdoas.len() + talker] {
                 lag if lag.is_nan() => Complex::zero(simd),
                 lag => cis((load(simd, &lowest) + layer as f32) * (-step * lag)),
             }

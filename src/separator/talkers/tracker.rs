@@ -3,7 +3,7 @@
 //! Times are in the learner's frames.
 
 use super::onsets::Onset;
-use super::tdoa::Place;
+use super::tdoa::Tdoa;
 use crate::separator::plan::Plan;
 
 /// The least difference in delays that tells two places apart: about 15 degrees on a palm-sized array.
@@ -31,15 +31,15 @@ pub struct Source {
     pub id: u32,
     /// None for a source that is kept out of the outputs.
     pub slot: Option<usize>,
-    pub place: Place,
+    pub tdoa: Tdoa,
     /// False for a talker who is known to be there but has shown no place of their own.
     pub is_located: bool,
     /// When they began to speak, and their last onset.
     pub since: u64,
     pub heard_at: u64,
     /// Where they were over the last few seconds of their speech.
-    seat: Place,
-    /// The evidence behind `place`, which fades quickly.
+    seat: Tdoa,
+    /// The evidence behind `tdoa`, which fades quickly.
     certainty: f32,
     /// The strength of their recent onsets, summed, as of the last.
     support: f32,
@@ -59,7 +59,7 @@ pub fn unmixable(sources: &[Source], mics: usize) -> Vec<Source> {
 
 /// Stray onsets from one place.
 struct Cluster {
-    place: Place,
+    tdoa: Tdoa,
     since: u64,
     /// The separate, clear sounds that they came from.
     sounds: usize,
@@ -96,7 +96,7 @@ impl Tracker {
     pub fn gate(&self) -> f32 {
         let widest = self
             .located()
-            .map(|source| source.place.spread())
+            .map(|source| source.tdoa.spread())
             .fold(0.0, f32::max);
         (RESOLUTION_SECONDS * self.rate_hz).max(0.15 * widest)
     }
@@ -136,7 +136,7 @@ impl Tracker {
     pub fn take_back(&mut self) {
         self.sources
             .iter_mut()
-            .for_each(|source| source.place.clone_from(&source.seat));
+            .for_each(|source| source.tdoa.clone_from(&source.seat));
     }
 
     /// Drops the sources that have not borne out their first onsets.
@@ -161,7 +161,7 @@ impl Tracker {
         }
         // Someone who is on the move may be further from where they were last heard.
         let reach = |source: &Source| {
-            gate + onset.error + (source.place.distance(&source.seat) - 0.3 * gate).max(0.0)
+            gate + onset.error + (source.tdoa.distance(&source.seat) - 0.3 * gate).max(0.0)
         };
         let located = self
             .sources
@@ -169,7 +169,7 @@ impl Tracker {
             .enumerate()
             .filter(|(_, source)| source.is_located);
         let distances = located
-            .map(|(index, source)| (index, source.place.distance(&onset.place) / reach(source)));
+            .map(|(index, source)| (index, source.tdoa.distance(&onset.tdoa) / reach(source)));
         let index = match distances.min_by(|a, b| a.1.total_cmp(&b.1)) {
             Some((index, distance)) if distance < 1.0 => {
                 let pause = self.seconds(now - self.sources[index].heard_at);
@@ -191,7 +191,7 @@ impl Tracker {
             .zip(self.sources.first())
             .filter(|_| self.is_counted && self.sources.len() < self.slots)
         {
-            let nowhere = Place::nowhere(first.place.0.len(), slot);
+            let nowhere = Tdoa::nowhere(first.tdoa.0.len(), slot);
             self.last_id += 1;
             self.sources.push(Source {
                 id: self.last_id,
@@ -199,7 +199,7 @@ impl Tracker {
                 is_located: false,
                 heard_at: 0,
                 seat: nowhere.clone(),
-                place: nowhere,
+                tdoa: nowhere,
                 ..*first
             });
         }
@@ -217,7 +217,7 @@ impl Tracker {
     fn consider(&mut self, now: u64, onset: Onset, gate: f32) -> Option<usize> {
         let oldest = now.saturating_sub((2.0 * FADE_SECONDS * self.rate_hz) as u64);
         self.strays.retain(|(then, _)| *then >= oldest);
-        let centre = onset.place.clone();
+        let centre = onset.tdoa.clone();
         self.strays.push((now, onset));
         let cluster = self.cluster(now, &centre, gate);
         if !self.is_talker(&cluster, now, gate) {
@@ -244,9 +244,9 @@ impl Tracker {
         };
         self.last_id = self.last_id.max(id);
         self.strays
-            .retain(|(_, stray)| !stray.is_from(&cluster.place, gate));
+            .retain(|(_, stray)| !stray.is_from(&cluster.tdoa, gate));
         let Cluster {
-            place,
+            tdoa,
             since,
             support,
             power,
@@ -255,8 +255,8 @@ impl Tracker {
         let source = Source {
             id,
             slot,
-            seat: place.clone(),
-            place,
+            seat: tdoa.clone(),
+            tdoa,
             is_located: true,
             since,
             heard_at: now,
@@ -270,9 +270,9 @@ impl Tracker {
         Some(index)
     }
 
-    fn cluster(&self, now: u64, centre: &Place, gate: f32) -> Cluster {
+    fn cluster(&self, now: u64, centre: &Tdoa, gate: f32) -> Cluster {
         let mut cluster = Cluster {
-            place: centre.clone(),
+            tdoa: centre.clone(),
             since: now,
             sounds: 0,
             support: 0.0,
@@ -287,7 +287,7 @@ impl Tracker {
         {
             let weight = stray.strength / (stray.error.powi(2) + (0.2 * gate).powi(2));
             precision += weight;
-            cluster.place.approach(&stray.place, weight / precision);
+            cluster.tdoa.approach(&stray.tdoa, weight / precision);
             let gap = previous
                 .replace(*then)
                 .map_or(f32::MAX, |previous| self.seconds(then - previous));
@@ -321,7 +321,7 @@ impl Tracker {
         };
         // Echoes and chance put a few of each talker's onsets elsewhere: mostly nearby, or quiet.
         let spill = |source: &Source| {
-            let nearness = (2.0 * gate / source.place.distance(&cluster.place)).powi(2);
+            let nearness = (2.0 * gate / source.tdoa.distance(&cluster.tdoa)).powi(2);
             let faintness = (0.02 * source.power / cluster.power).min(1.0);
             let support =
                 source.support * (-self.seconds(now - source.heard_at) / FADE_SECONDS).exp();
@@ -331,7 +331,7 @@ impl Tracker {
         let is_broad = cluster.low_support > 0.1 && cluster.support - cluster.low_support > 0.7;
         let is_apart = self
             .located()
-            .all(|source| source.place.distance(&cluster.place) > 1.3 * gate);
+            .all(|source| source.tdoa.distance(&cluster.tdoa) > 1.3 * gate);
         is_broad
             && is_apart
             && cluster.sounds >= 2
@@ -350,8 +350,8 @@ impl Source {
             onset.strength / (1.0 + (onset.error / (0.3 * gate)).powi(2)),
         );
         self.certainty = self.certainty * (-pause / 0.4).exp() + weight;
-        self.place
-            .approach(&onset.place, weight / (self.certainty + 0.4));
-        self.seat.approach(&self.place, pause / 1.5);
+        self.tdoa
+            .approach(&onset.tdoa, weight / (self.certainty + 0.4));
+        self.seat.approach(&self.tdoa, pause / 1.5);
     }
 }

@@ -8,7 +8,7 @@ use crate::dsp::quantile;
 
 /// The least peak and the most likeness of a talker, for loud ones and for faint ones.
 ///
-/// The peak is the best [`clarity`] against the passage's loud power. The likeness is the highest
+/// The peak is the best [`clarity`] against the chunk's loud power. The likeness is the highest
 /// correlation of their level with another voice's: parts of one voice rise and fall together.
 const TALKER_SIGNS: [(f32, f32); 2] = [(0.1, 0.4), (0.02, 0.15)];
 /// Noise never has this many times the power of its quieter moments.
@@ -19,13 +19,13 @@ const MIXTURE_NOISE_RANGE: f32 = 3.0;
 const SOUNDING: std::ops::Range<f32> = 0.003..10.0;
 
 /// Each voice's power over time, in the lower half of the band.
-pub struct Census {
+pub struct TalkerCount {
     powers: Vec<Vec<f32>>,
     totals: Vec<f32>,
     loud: f32,
 }
 
-impl Census {
+impl TalkerCount {
     pub fn new(grid: &Grid) -> Self {
         let mut powers = vec![vec![0.0; grid.times]; grid.talkers];
         for layer in 0..grid.layers {
@@ -68,10 +68,11 @@ impl Census {
         let talkers = self.talkers();
         let own: Vec<_> = talkers
             .iter()
-            .map(|&voice| self.course(|time| self.powers[voice][time]))
+            .map(|&voice| self.envelope(|time| self.powers[voice][time]))
             .collect();
         let likeness = |n: usize| {
-            let all_others = self.course(|time| self.totals[time] - self.powers[talkers[n]][time]);
+            let all_others =
+                self.envelope(|time| self.totals[time] - self.powers[talkers[n]][time]);
             own[..n]
                 .iter()
                 .chain(&own[n + 1..])
@@ -100,7 +101,7 @@ impl Census {
     }
 
     /// A level over time, less its mean and of unit length.
-    fn course(&self, power: impl Fn(usize) -> f32) -> DVector<f32> {
+    fn envelope(&self, power: impl Fn(usize) -> f32) -> DVector<f32> {
         let levels = DVector::from_vec(
             self.sounding()
                 .map(|time| power(time).max(0.0).sqrt())

@@ -2,14 +2,14 @@
 //!
 //! A talker's atom `a a'` becomes a full-rank spatial covariance `R` (Duong et al. 2010), so the mics have
 //! the covariance `C = sum v R + noise`. A variance `v` draws on its neighbours and on the voice's
-//! [`Patterns`], since one spectrum cannot settle more variances than there are mics.
+//! [`Nmf`], since one spectrum cannot settle more variances than there are mics.
 
 use fearless_simd::prelude::*;
 
 use super::cacgmm;
 use super::grid::Grid;
 use super::hermitian::{Hermitian, column, for_mics, normalised};
-use super::nmf::Patterns;
+use super::nmf::Nmf;
 use crate::dsp::lanes::{splat, vectorised};
 use crate::dsp::stack::Stack;
 use crate::separator::settings::MAX_TALKERS;
@@ -22,20 +22,20 @@ const LEAST_POWER: f32 = 1e-7;
 /// How much each neighbour in time and frequency counts towards a variance.
 const NEIGHBOUR_WEIGHT: f32 = 0.1;
 /// Steps that fit the patterns to the first guess.
-const PATTERN_STEPS: usize = 25;
+const NMF_STEPS: usize = 25;
 
-pub struct Model<'a> {
+pub struct FullRankModel<'a> {
     spectra: &'a Stack,
     /// The dictionary: each talker's `R`.
     pub covariances: Vec<Stack>,
     variances: Grid,
     powers: Grid,
-    patterns: Vec<Patterns>,
+    nmf: Vec<Nmf>,
     /// Each talker's spectra at the first mic, as of the last solve.
     pub talkers: Stack,
 }
 
-impl<'a> Model<'a> {
+impl<'a> FullRankModel<'a> {
     /// Starts from a guess at each talker's spectra.
     pub fn new(spectra: &'a Stack, guess: Stack) -> Self {
         let mut powers = Grid::powers(&guess);
@@ -59,15 +59,15 @@ impl<'a> Model<'a> {
         let mut model = Self {
             spectra,
             covariances: cacgmm::covariances(spectra, &shares),
-            patterns: (0..guess.width)
-                .map(|talker| Patterns::new(&powers, talker))
+            nmf: (0..guess.width)
+                .map(|talker| Nmf::new(&powers, talker))
                 .collect(),
             variances: shares,
             powers,
             talkers: guess,
         };
         model.reweight();
-        (0..PATTERN_STEPS).for_each(|_| model.follow_patterns());
+        (0..NMF_STEPS).for_each(|_| model.step_nmf());
         model
     }
 
@@ -88,9 +88,9 @@ impl<'a> Model<'a> {
         powers
     }
 
-    fn follow_patterns(&mut self) {
-        for patterns in &mut self.patterns {
-            patterns.follow(&self.powers, &mut self.variances);
+    fn step_nmf(&mut self) {
+        for nmf in &mut self.nmf {
+            nmf.follow(&self.powers, &mut self.variances);
         }
     }
 
@@ -137,7 +137,7 @@ impl<'a> Model<'a> {
     }
 }
 
-impl Reweighted for Model<'_> {
+impl Reweighted for FullRankModel<'_> {
     /// Also takes half of the dictionary learner's Newton step on every column of a square root of each `R`.
     fn solve(&mut self, weights: Weights) {
         let moments = for_mics!(self.spectra.width, Self::solve_for(self, weights));
@@ -152,7 +152,7 @@ impl Reweighted for Model<'_> {
     fn reweight(&mut self) -> bool {
         self.variances.smooth(&self.powers, NEIGHBOUR_WEIGHT);
         std::mem::swap(&mut self.variances, &mut self.powers);
-        self.follow_patterns();
+        self.step_nmf();
         false
     }
 }

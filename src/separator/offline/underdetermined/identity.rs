@@ -1,6 +1,6 @@
-//! Keeps each talker's id from one passage to the next.
+//! Keeps each talker's id from one chunk to the next.
 //!
-//! A few seconds of everyone's speech are separated again along with each passage. The voice that
+//! A few seconds of everyone's speech are separated again along with each chunk. The voice that
 //! takes up a talker's excerpts is that talker, however long they have been silent.
 
 use super::counting;
@@ -21,13 +21,13 @@ struct Excerpt {
     voice: Vec<f32>,
 }
 
-pub struct Roster {
+pub struct Identities {
     slots: usize,
     excerpt_frames: usize,
     excerpts: Vec<Excerpt>,
 }
 
-impl Roster {
+impl Identities {
     pub fn new(slots: usize, excerpt_frames: usize) -> Self {
         Self {
             slots,
@@ -36,7 +36,7 @@ impl Roster {
         }
     }
 
-    /// Adds the excerpts to the end of a passage.
+    /// Adds the excerpts to the end of a chunk.
     pub fn append_to(&self, mics: &mut [Vec<f32>]) {
         for excerpt in &self.excerpts {
             mics.iter_mut()
@@ -45,7 +45,7 @@ impl Roster {
         }
     }
 
-    /// Takes a passage with its excerpts, and the voices in it. Gives each voice's slot.
+    /// Takes a chunk with its excerpts, and the voices in it. Gives each voice's slot.
     pub fn identify(&mut self, mics: &[Vec<f32>], voices: &[&[f32]]) -> Vec<usize> {
         let length = self.excerpt_frames;
         let frames = mics[0].len() - self.excerpts.len() * length;

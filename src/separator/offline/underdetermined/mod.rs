@@ -1,7 +1,7 @@
 //! Separates recordings with more talkers than mics.
 //!
 //! No filter can do that, so the voices are told apart at every bin and time, by how rarely they collide.
-//! A recording is taken a passage at a time: `cacgmm` makes a first guess, `full_rank` refines it, `counting`
+//! A recording is taken a chunk at a time: `cacgmm` makes a first guess, `full_rank` refines it, `counting`
 //! checks the number of voices, and `identity` says who is who.
 
 mod cacgmm;
@@ -21,11 +21,11 @@ use crate::dsp::condition::Conditioner;
 use crate::separator::plan::Plan;
 use crate::separator::report::MicState;
 use crate::separator::settings::{Effort, Error, MAX_TALKERS, Settings, whole_frames};
-use identity::Roster;
+use identity::Identities;
 use reports::Reporter;
 
-/// The usual length of a passage. The last is from half to one and a half times as long.
-const PASSAGE_SECONDS: usize = 30;
+/// The usual length of a chunk. The last is from half to one and a half times as long.
+const CHUNK_SECONDS: usize = 30;
 /// Passages overlap by this much, and fade into one another.
 const OVERLAP_SECONDS: usize = 1;
 /// A shorter recording has too few spectra of 256 ms to learn from, and gets ones of 128 ms.
@@ -35,7 +35,7 @@ const EXCERPT_SECONDS: f32 = 1.0;
 /// Separates a recording that has more talkers than mics, in bounded memory. The output is not linear.
 ///
 /// [`Offline`](super::Offline) hands such recordings to it.
-pub struct Crowded {
+pub struct Underdetermined {
     plan: Plan,
     rate_hz: usize,
     steps: usize,
@@ -44,13 +44,13 @@ pub struct Crowded {
     waiting: Vec<f32>,
     /// The same, conditioned, mic by mic.
     mics: Vec<Vec<f32>>,
-    /// Each slot's end of the last passage, which overlaps the start of the next.
+    /// Each slot's end of the last chunk, which overlaps the start of the next.
     tails: Vec<Vec<f32>>,
-    roster: Roster,
+    identities: Identities,
     reporter: Reporter,
 }
 
-impl Crowded {
+impl Underdetermined {
     /// A separator that knows nobody. `talkers` must be more than `mics`, and [`MAX_TALKERS`] at most.
     ///
     /// `slots`, `delay_seconds` and `suppress` do not apply.
@@ -77,7 +77,7 @@ impl Crowded {
             waiting: Vec::new(),
             mics: vec![Vec::new(); mics],
             tails: vec![Vec::new(); talkers],
-            roster: Roster::new(talkers, plan.frames(EXCERPT_SECONDS)),
+            identities: Identities::new(talkers, plan.frames(EXCERPT_SECONDS)),
             reporter: Reporter::new(settings),
             plan,
         })
@@ -86,10 +86,7 @@ impl Crowded {
     /// Takes the next frames, and gives the stretches that are finished: most often none.
     pub fn push(&mut self, mics: &[f32]) -> Result<Vec<Stretch>, Error> {
         whole_frames(mics, self.mics.len())?;
-        let (passage, overlap) = (
-            PASSAGE_SECONDS * self.rate_hz,
-            OVERLAP_SECONDS * self.rate_hz,
-        );
+        let (chunk, overlap) = (CHUNK_SECONDS * self.rate_hz, OVERLAP_SECONDS * self.rate_hz);
         let mut stretches = Vec::new();
         for block in mics.chunks(overlap * self.mics.len()) {
             self.waiting.extend_from_slice(block);
@@ -99,8 +96,8 @@ impl Crowded {
                     mic.extend(self.conditioner.channel(channel));
                 }
             }
-            if self.mics[0].len() > passage + passage / 2 {
-                stretches.push(self.take(passage, overlap));
+            if self.mics[0].len() > chunk + chunk / 2 {
+                stretches.push(self.take(chunk, overlap));
             }
         }
         Ok(stretches)
@@ -128,7 +125,7 @@ impl Crowded {
             used.push(0);
         }
 
-        self.roster.append_to(&mut low);
+        self.identities.append_to(&mut low);
         let heard: Vec<Vec<f32>> = used.iter().map(|&mic| low[mic].clone()).collect();
         let is_short = length < SHORT_SECONDS * self.rate_hz;
         let window = self.plan.window / if is_short { 4 } else { 2 };
@@ -138,7 +135,7 @@ impl Crowded {
             .iter()
             .map(|&voice| &voices.audio[voice][..])
             .collect();
-        let slots = self.roster.identify(&low, &talkers);
+        let slots = self.identities.identify(&low, &talkers);
 
         voices
             .audio

@@ -6,19 +6,19 @@ use super::grid::Grid;
 use crate::dsp::lanes::{Line, splat, vectorised};
 
 /// Spectra for each voice. Twice as many gain 0.1 dB.
-const PATTERNS: usize = 16;
+const BASES: usize = 16;
 /// Keeps factors from sticking at zero, and their products out of the slow denormal range.
 const LEAST: f32 = 1e-8;
 
-pub struct Patterns {
+pub struct Nmf {
     talker: usize,
     /// For each layer.
-    spectra: Vec<[Line; PATTERNS]>,
+    spectra: Vec<[Line; BASES]>,
     /// For each time.
-    gains: Vec<[f32; PATTERNS]>,
+    gains: Vec<[f32; BASES]>,
 }
 
-impl Patterns {
+impl Nmf {
     pub fn new(powers: &Grid, talker: usize) -> Self {
         let mut random = fastrand::Rng::with_seed(talker as u64);
         let mut draw = |_| 0.5 + random.f32();
@@ -39,9 +39,9 @@ impl Patterns {
     /// Sets the talker's `variances` to their `powers`, moved a quarter of the way in decibels to the patterns.
     pub fn follow(&mut self, powers: &Grid, variances: &mut Grid) {
         vectorised!(|simd| {
-            let zeros = [Line::default(); PATTERNS];
+            let zeros = [Line::default(); BASES];
             let mut gain_pulls = vec![zeros; powers.times];
-            let (mut new_sums, mut gain_sums) = (zeros, [0.0; PATTERNS]);
+            let (mut new_sums, mut gain_sums) = (zeros, [0.0; BASES]);
             for gains in &self.gains {
                 gain_sums
                     .iter_mut()
@@ -49,12 +49,12 @@ impl Patterns {
                     .for_each(|(sum, gain)| *sum += gain);
             }
             for (layer, spectra) in self.spectra.iter_mut().enumerate() {
-                let mut pulls = [splat(simd, 0.0); PATTERNS];
+                let mut pulls = [splat(simd, 0.0); BASES];
                 for (time, (gains, gain_pulls)) in
                     self.gains.iter().zip(&mut gain_pulls).enumerate()
                 {
                     let mut halves = [splat(simd, LEAST); 2];
-                    for k in 0..PATTERNS {
+                    for k in 0..BASES {
                         halves[k % 2] = spectra[k]
                             .get(simd)
                             .mul_add(splat(simd, gains[k]), halves[k % 2]);
@@ -62,13 +62,13 @@ impl Patterns {
                     let power = powers.at(layer, time)[self.talker].get(simd);
                     let ratio = power.sqrt() / (halves[0] + halves[1]);
                     variances.at_mut(layer, time)[self.talker].set(power / ratio.sqrt());
-                    for k in 0..PATTERNS {
+                    for k in 0..BASES {
                         pulls[k] = ratio.mul_add(splat(simd, gains[k]), pulls[k]);
                         gain_pulls[k]
                             .set(ratio.mul_add(spectra[k].get(simd), gain_pulls[k].get(simd)));
                     }
                 }
-                for k in 0..PATTERNS {
+                for k in 0..BASES {
                     let old = spectra[k].get(simd);
                     spectra[k].set((old * pulls[k] * (1.0 / gain_sums[k])).max(LEAST));
                     new_sums[k].add(spectra[k].get(simd));

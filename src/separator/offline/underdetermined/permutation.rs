@@ -12,7 +12,7 @@ use crate::dsp::lanes::{LANES, add_scaled, dot};
 const CHAIN_KEEP: f32 = 0.5;
 
 /// Each talker's share over time, less its mean.
-type Courses = Vec<Vec<f32>>;
+type Envelopes = Vec<Vec<f32>>;
 
 /// The row for each column that gives the highest total of `score(row, column)`.
 pub fn best_matching(size: usize, score: impl Fn(usize, usize) -> f32) -> Vec<usize> {
@@ -41,8 +41,8 @@ pub fn best_matching(size: usize, score: impl Fn(usize, usize) -> f32) -> Vec<us
 pub fn align(shares: &mut Grid) {
     let (layers, talkers) = (shares.layers, shares.talkers);
     let mut bins = Bins {
-        courses: (0..layers * LANES)
-            .map(|bin| courses(shares, bin))
+        envelopes: (0..layers * LANES)
+            .map(|bin| envelopes(shares, bin))
             .collect(),
         orders: vec![(0..talkers).collect(); layers * LANES],
     };
@@ -71,44 +71,44 @@ pub fn align(shares: &mut Grid) {
 }
 
 /// One bin's courses, each of unit length.
-fn courses(shares: &Grid, bin: usize) -> Courses {
-    let course = |talker: usize| {
+fn envelopes(shares: &Grid, bin: usize) -> Envelopes {
+    let envelope = |talker: usize| {
         let cells = shares.layer(bin % shares.layers)[talker..]
             .iter()
             .step_by(shares.talkers);
-        let mut course: Vec<f32> = cells.map(|cell| cell.0[bin / shares.layers]).collect();
-        let mean = course.iter().sum::<f32>() / shares.times as f32;
-        course.iter_mut().for_each(|share| *share -= mean);
-        course.resize(shares.times.next_multiple_of(LANES), 0.0);
-        let gain = (dot(&course, &course) + 1e-6).sqrt().recip();
-        course.iter_mut().for_each(|share| *share *= gain);
-        course
+        let mut envelope: Vec<f32> = cells.map(|cell| cell.0[bin / shares.layers]).collect();
+        let mean = envelope.iter().sum::<f32>() / shares.times as f32;
+        envelope.iter_mut().for_each(|share| *share -= mean);
+        envelope.resize(shares.times.next_multiple_of(LANES), 0.0);
+        let gain = (dot(&envelope, &envelope) + 1e-6).sqrt().recip();
+        envelope.iter_mut().for_each(|share| *share *= gain);
+        envelope
     };
-    (0..shares.talkers).map(course).collect()
+    (0..shares.talkers).map(envelope).collect()
 }
 
-fn order_like(courses: &Courses, model: &Courses) -> Vec<usize> {
+fn order_like(envelopes: &Envelopes, model: &Envelopes) -> Vec<usize> {
     best_matching(model.len(), |row, column| {
-        dot(&courses[row], &model[column])
+        dot(&envelopes[row], &model[column])
     })
 }
 
-fn add(sum: &mut Courses, gain: f32, courses: &Courses, order: &[usize]) {
+fn add(sum: &mut Envelopes, gain: f32, envelopes: &Envelopes, order: &[usize]) {
     for (sum, &from) in sum.iter_mut().zip(order) {
-        add_scaled(sum, gain, &courses[from]);
+        add_scaled(sum, gain, &envelopes[from]);
     }
 }
 
 struct Bins {
-    courses: Vec<Courses>,
+    envelopes: Vec<Envelopes>,
     orders: Vec<Vec<usize>>,
 }
 
 impl Bins {
     /// Orders each half of a range by itself, then the halves alike. Gives the sum of the courses.
-    fn join(&mut self, bins: Range<usize>) -> Courses {
+    fn join(&mut self, bins: Range<usize>) -> Envelopes {
         if bins.len() == 1 {
-            return self.courses[bins.start].clone();
+            return self.envelopes[bins.start].clone();
         }
         let middle = bins.start + bins.len() / 2;
         let (mut sum, upper) = (self.join(bins.start..middle), self.join(middle..bins.end));
@@ -141,11 +141,11 @@ impl Bins {
         let same: Vec<usize> = (0..zero.len()).collect();
         for band in 0..LANES {
             let mut sum = zero.clone();
-            for (other, courses) in bands.iter().enumerate() {
+            for (other, envelopes) in bands.iter().enumerate() {
                 add(
                     &mut sum,
                     CHAIN_KEEP.powi(band.abs_diff(other) as i32),
-                    courses,
+                    envelopes,
                     &same,
                 );
             }
@@ -153,14 +153,14 @@ impl Bins {
         }
     }
 
-    fn zero(&self) -> Courses {
-        vec![vec![0.0; self.courses[0][0].len()]; self.orders[0].len()]
+    fn zero(&self) -> Envelopes {
+        vec![vec![0.0; self.envelopes[0][0].len()]; self.orders[0].len()]
     }
 
-    fn band_sums(&self, band_bins: usize) -> Vec<Courses> {
+    fn band_sums(&self, band_bins: usize) -> Vec<Envelopes> {
         let mut bands = vec![self.zero(); LANES];
-        for (bin, (courses, order)) in self.courses.iter().zip(&self.orders).enumerate() {
-            add(&mut bands[bin / band_bins], 1.0, courses, order);
+        for (bin, (envelopes, order)) in self.envelopes.iter().zip(&self.orders).enumerate() {
+            add(&mut bands[bin / band_bins], 1.0, envelopes, order);
         }
         bands
     }
@@ -172,9 +172,9 @@ impl Bins {
     }
 
     /// Orders a bin like the rest of a sum that it is part of.
-    fn reorder(&mut self, bin: usize, sum: &mut Courses) {
-        add(sum, -1.0, &self.courses[bin], &self.orders[bin]);
-        self.orders[bin] = order_like(&self.courses[bin], sum);
-        add(sum, 1.0, &self.courses[bin], &self.orders[bin]);
+    fn reorder(&mut self, bin: usize, sum: &mut Envelopes) {
+        add(sum, -1.0, &self.envelopes[bin], &self.orders[bin]);
+        self.orders[bin] = order_like(&self.envelopes[bin], sum);
+        add(sum, 1.0, &self.envelopes[bin], &self.orders[bin]);
     }
 }

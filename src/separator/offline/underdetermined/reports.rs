@@ -1,4 +1,4 @@
-//! What a separated passage says about the talkers and the mics.
+//! What a separated chunk says about the talkers and the mics.
 
 use std::f32::consts::PI;
 
@@ -7,17 +7,17 @@ use num_complex::Complex32;
 use crate::dsp::lanes::{LANES, TINY, dot};
 use crate::dsp::levels::decibels;
 use crate::dsp::stack::Stack;
-use crate::separator::input::mic_health::{self, Health};
+use crate::separator::input::mic_health::{self, MicHealth};
 use crate::separator::plan::Plan;
 use crate::separator::report::{Mic, MicState, Report, Talker};
 use crate::separator::settings::Settings;
 use crate::separator::talkers::activity::Activity;
-use crate::separator::talkers::tdoa::Place;
+use crate::separator::talkers::tdoa::Tdoa;
 
 const REPORTS_PER_SECOND: u32 = 4;
-/// What is this far below the loudest moment of its passage is not speech.
+/// What is this far below the loudest moment of its chunk is not speech.
 const BELOW_PEAK_DB: f32 = 50.0;
-/// Each fault, and for what share of a passage's sound a mic must show it to be left out. In a mix that
+/// Each fault, and for what share of a chunk's sound a mic must show it to be left out. In a mix that
 /// was panned, one talker alone makes the channels look like copies.
 const FAULTS: [(MicState, f32); 3] = [
     (MicState::Dead, 0.5),
@@ -30,9 +30,9 @@ const SETTLING_LOOKS: usize = 16;
 const DELAY_STEP: f32 = 0.125;
 const DELAY_STEPS: i32 = 512;
 
-/// Each mic's state over a passage.
+/// Each mic's state over a chunk.
 pub fn mic_states(mics: &[Vec<f32>]) -> Vec<MicState> {
-    let (mut health, mut looks) = (Health::new(mics.len()), Vec::new());
+    let (mut health, mut looks) = (MicHealth::new(mics.len()), Vec::new());
     for start in (0..mics[0].len().saturating_sub(mic_health::HOP)).step_by(mic_health::HOP) {
         let latest: Vec<Vec<f32>> = mics
             .iter()
@@ -83,11 +83,11 @@ impl Reporter {
     /// Notes a talker's direction, from their spatial covariance over the `used` mics.
     pub fn locate(&mut self, slot: usize, covariance: &Stack, used: &[usize], plan: &Plan) {
         if self.has_positions {
-            let mut place = Place(vec![f32::NAN; plan.channels]);
+            let mut tdoa = Tdoa(vec![f32::NAN; plan.channels]);
             for (row, &mic) in used.iter().enumerate() {
-                place.0[mic] = delay(covariance, row);
+                tdoa.0[mic] = delay(covariance, row);
             }
-            self.azimuths_deg[slot] = place.azimuth_deg(plan);
+            self.azimuths_deg[slot] = tdoa.azimuth_deg(plan);
         }
     }
 

@@ -1,8 +1,8 @@
-//! Separates one passage, with no knowledge of any other.
+//! Separates one chunk, with no knowledge of any other.
 
 use super::cacgmm;
-use super::counting::Census;
-use super::full_rank::Model;
+use super::counting::TalkerCount;
+use super::full_rank::FullRankModel;
 use super::grid::{Grid, Spectrogram};
 use crate::dsp::stack::Stack;
 use crate::separator::settings::MAX_TALKERS;
@@ -12,7 +12,7 @@ use crate::sparse::reweight::Reweighted;
 /// Steps after which a guess is judged.
 const TRIAL_STEPS: usize = 8;
 
-/// What is heard in a passage, in no particular order.
+/// What is heard in a chunk, in no particular order.
 pub struct Voices {
     /// Each at the first mic. They add up to it.
     pub audio: Vec<Vec<f32>>,
@@ -41,25 +41,29 @@ pub fn separate(mics: &[Vec<f32>], most: usize, steps: usize, window: usize) -> 
     }
 }
 
-fn refined<'a>(spectrogram: &'a Spectrogram, guess: &[Vec<f32>], steps: usize) -> Model<'a> {
-    let mut model = Model::new(&spectrogram.spectra, spectrogram.analyse(guess));
+fn refined<'a>(
+    spectrogram: &'a Spectrogram,
+    guess: &[Vec<f32>],
+    steps: usize,
+) -> FullRankModel<'a> {
+    let mut model = FullRankModel::new(&spectrogram.spectra, spectrogram.analyse(guess));
     model.iterate(Weights::Variational, steps);
     model
 }
 
-/// As many voices as are distinct. Not everyone speaks in every passage, and one voice must not come out as two.
+/// As many voices as are distinct. Not everyone speaks in every chunk, and one voice must not come out as two.
 fn first_guess(mics: &[Vec<f32>], most: usize, window: usize) -> Voices {
     let [short, long] =
         [window / 2, window].map(|window| Spectrogram::new(mics, window, window / 2));
-    let voices = |audio, census: Census| Voices {
+    let voices = |audio, count: TalkerCount| Voices {
         audio,
         covariances: Vec::new(),
-        talkers: census.talkers(),
+        talkers: count.talkers(),
     };
     let alone = || {
         voices(
             mics[..1].to_vec(),
-            Census::new(&Grid::powers(&long.analyse(&mics[..1]))),
+            TalkerCount::new(&Grid::powers(&long.analyse(&mics[..1]))),
         )
     };
     if mics.len() < 2 || alone().talkers.is_empty() {
@@ -72,11 +76,11 @@ fn first_guess(mics: &[Vec<f32>], most: usize, window: usize) -> Voices {
         }
         let rough = short.synthesise(cacgmm::masked(&short.spectra, shares));
         let model = refined(&long, &rough, TRIAL_STEPS);
-        let census = Census::new(&model.heard_powers());
-        if census.is_plausible() {
-            Ok(voices(long.synthesise(model.talkers), census))
+        let count = TalkerCount::new(&model.heard_powers());
+        if count.is_plausible() {
+            Ok(voices(long.synthesise(model.talkers), count))
         } else {
-            Err(census.faintest())
+            Err(count.faintest())
         }
     };
     let mut shares = cacgmm::shares(&short.spectra, most);
