@@ -39,8 +39,8 @@ impl Conditioner {
         }
     }
 
-    /// Takes the next interleaved frames. What is not a plausible number becomes zero.
-    pub fn process(&mut self, frames: &[f32]) {
+    /// Takes interleaved frames, and gives a line for each. What is not a plausible number becomes zero.
+    pub fn process(&mut self, frames: &[f32]) -> &[Line] {
         self.conditioned
             .resize(frames.len() / self.channels, Line::default());
         let (channels, least_share, mut share) = (self.channels, self.least_share, self.share);
@@ -69,11 +69,7 @@ impl Conditioner {
             self.last = [input, audible(output), size].map(|values| Line(values.to_array()));
         });
         self.share = share;
-    }
-
-    /// One channel of the frames last taken.
-    pub fn channel(&self, channel: usize) -> impl ExactSizeIterator<Item = f32> {
-        self.conditioned.iter().map(move |frame| frame.0[channel])
+        &self.conditioned
     }
 }
 

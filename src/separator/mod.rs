@@ -39,8 +39,10 @@ mod settings;
 mod streaming;
 mod talkers;
 
+pub(crate) use input::stage::{BLOCK_FRAMES, InputBlock};
 pub use learner::Learner;
 pub use offline::{Offline, Stretch};
+pub(crate) use renderer::{Assignment, Rendered};
 pub use renderer::{Filters, Renderer};
 pub use report::{Mic, MicState, Report, Talker};
 pub use settings::{Effort, Error, MAX_DELAY_SECONDS, MAX_TALKERS, MICS, RATES_HZ, Settings};

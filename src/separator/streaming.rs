@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::input::stage::BLOCK_FRAMES;
 use super::learner::Learner;
 use super::plan::Plan;
 use super::renderer::{Filters, Renderer};
@@ -48,12 +49,14 @@ impl Separator {
                 .map_or(usize::MAX, |(then, _)| (then - self.now) as usize);
             let frames = (mics.len() / inputs)
                 .min(self.learner.frames_until_due())
-                .min(until_filters);
+                .min(until_filters)
+                .min(BLOCK_FRAMES);
             let (heard, rendered);
             (heard, mics) = mics.split_at(frames * inputs);
             (rendered, slots) = slots.split_at_mut(frames * outputs);
-            self.renderer.process(heard, rendered)?;
-            self.learner.hear(heard)?;
+            let (input, output) = self.renderer.render(heard);
+            rendered.copy_from_slice(output.slots);
+            self.learner.hear_block(input);
             self.now += frames as u64;
             if let Some((_, filters)) = self.coming.pop_front_if(|(then, _)| *then == self.now) {
                 self.renderer.install(filters);

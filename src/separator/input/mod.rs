@@ -1,4 +1,5 @@
 //! The mics as the renderer and the learner hear them.
 
-pub mod conditioning;
+pub mod downsampling;
 pub mod mic_health;
+pub mod stage;

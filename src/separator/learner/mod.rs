@@ -10,7 +10,8 @@ use crate::separator::fir::block_toeplitz::Taps;
 use crate::separator::fir::fit;
 use crate::separator::fir::high_band::at_input_rate;
 use crate::separator::history::weights::BlockWeights;
-use crate::separator::input::conditioning::Intake;
+use crate::separator::input::downsampling::Downsampler;
+use crate::separator::input::stage::{BLOCK_FRAMES, InputBlock, InputStage};
 use crate::separator::iva::steps::Problem;
 use crate::separator::iva::update::Solution;
 use crate::separator::renderer::Filters;
@@ -22,8 +23,6 @@ use budget::Budget;
 use listener::Listener;
 use probe::Probe;
 
-/// The most input frames that are copied at a time.
-const HEARD_FRAMES: usize = 4096;
 /// How often the learner looks for work, and reports.
 const TICK_SECONDS: f32 = 0.064;
 /// Someone is taken to be speaking for this long after an onset.
@@ -35,7 +34,10 @@ const LONGEST_REST_SECONDS: f32 = 20.0;
 
 /// Learns filters from what it hears. It allocates and takes its time: keep it off the audio threads.
 pub struct Learner {
-    intake: Intake,
+    /// For audio that has passed no renderer's.
+    own_input: Option<InputStage>,
+    downsampler: Downsampler,
+    downsampled: Vec<Vec<f32>>,
     listener: Listener,
     budget: Budget,
     rate_hz: f32,
@@ -67,9 +69,12 @@ struct Spoken {
 impl Learner {
     /// A learner that knows nobody.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let (intake, listener) = (Intake::new(settings)?, Listener::new(settings));
+        settings.validate()?;
+        let listener = Listener::new(settings);
         let mut learner = Self {
-            intake,
+            own_input: None,
+            downsampler: Downsampler::new(&listener.plan),
+            downsampled: vec![Vec::new(); listener.plan.mics.len()],
             line_up: (Vec::new(), listener.mics.clone()),
             listener,
             budget: Budget::of(settings.effort),
@@ -88,23 +93,31 @@ impl Learner {
     pub fn hear(&mut self, mics: &[f32]) -> Result<(), Error> {
         let channels = self.listener.plan.channels;
         whole_frames(mics, channels)?;
-        for block in mics.chunks(HEARD_FRAMES * channels) {
-            let mut audio = vec![Vec::new(); self.listener.plan.mics.len()];
-            self.intake.take(block, &mut audio, &mut [])?;
-            self.listener.hear(&audio);
+        let fresh = || InputStage::new(&self.listener.plan, self.rate_hz as u32);
+        let mut input = self.own_input.take().unwrap_or_else(fresh);
+        for block in mics.chunks(BLOCK_FRAMES * channels) {
+            self.hear_block(input.process(block));
         }
+        self.own_input = Some(input);
         Ok(())
+    }
+
+    /// Like `hear`, for what has passed the renderer's input stage.
+    pub(crate) fn hear_block(&mut self, block: InputBlock) {
+        self.downsampled.iter_mut().for_each(Vec::clear);
+        self.downsampler.take(block, &mut self.downsampled, &mut []);
+        self.listener.hear(&self.downsampled);
     }
 
     /// Frames to hear before `learn` has work to do: 0 when it has, several times a second.
     pub fn frames_until_due(&self) -> usize {
-        self.due.saturating_sub(self.intake.frames) as usize
+        self.due.saturating_sub(self.downsampler.frames) as usize
     }
 
     /// One update, however late. It refreshes the report, and gives filters if they have changed.
     pub fn learn(&mut self) -> Option<Filters> {
-        let seconds = (self.intake.frames - self.report.frame) as f32 / self.rate_hz;
-        self.due = self.intake.frames + (TICK_SECONDS * self.rate_hz) as u64;
+        let seconds = (self.downsampler.frames - self.report.frame) as f32 / self.rate_hz;
+        self.due = self.downsampler.frames + (TICK_SECONDS * self.rate_hz) as u64;
         let sources = unmixable(&self.listener.tracker.sources, self.listener.mics.len());
         self.count_speech(&sources, seconds);
         let line_up = (
@@ -274,7 +287,7 @@ impl Learner {
         let filters = Filters::new(
             plan,
             mics,
-            rows.filter_map(|(source, row)| Some((source.slot?, row))),
+            rows.filter_map(|(source, row)| Some((source.slot?, Some(source.id), row))),
         );
         solution.relax();
         self.learnt = Some(Learnt {
@@ -297,7 +310,7 @@ impl Learner {
             .as_mut()
             .map(|learnt| learnt.probe.powers(history.recent(), mics));
         self.report = Report {
-            frame: self.intake.frames,
+            frame: self.downsampler.frames,
             talkers: self.activity.read(
                 plan,
                 sources,
@@ -305,7 +318,7 @@ impl Learner {
                 history.now,
                 seconds,
             ),
-            mics: self.listener.judge(self.intake.measure()),
+            mics: self.listener.judge(self.downsampler.measure()),
         };
     }
 }

@@ -8,7 +8,8 @@ use super::segments::{Chunk, STEP, SegmentSeparator, Snapshot};
 use super::stretch::Stretch;
 use super::synthesis::ChunkBuffer;
 use crate::dsp::pool;
-use crate::separator::input::conditioning::Intake;
+use crate::separator::input::downsampling::Downsampler;
+use crate::separator::input::stage::{BLOCK_FRAMES, InputStage};
 use crate::separator::learner::listener::Listener;
 use crate::separator::plan::Plan;
 use crate::separator::report::Mic;
@@ -27,7 +28,8 @@ type Step = (Vec<Vec<f32>>, Vec<Mic>);
 
 pub struct Chunks {
     plan: Plan,
-    intake: Intake,
+    input: InputStage,
+    downsampler: Downsampler,
     /// From the first frame that the editor has not been given.
     tape: ChunkBuffer,
     /// Input frames before that.
@@ -52,14 +54,16 @@ impl Chunks {
             slots: Some(settings.mics.min(USUAL_TALKERS)),
             ..settings.clone()
         };
-        let (intake, mut listener) = (Intake::new(&settings)?, Listener::new(&settings));
+        settings.validate()?;
+        let mut listener = Listener::new(&settings);
         listener
             .history
             .set_capacity((PASSAGE_STEPS + 2 * AHEAD_STEPS) * STEP);
         let (plan, notes) = (listener.plan.clone(), Vec::new());
         let tape = ChunkBuffer::new(&plan, (PASSAGE_STEPS + AHEAD_STEPS + HANDED_STEPS) * STEP);
         Ok(Self {
-            intake,
+            input: InputStage::new(&plan, settings.rate_hz),
+            downsampler: Downsampler::new(&plan),
             edited: 0,
             stepped: tape.low[0].len(),
             tape,
@@ -75,13 +79,14 @@ impl Chunks {
         whole_frames(mics, channels)?;
         let mut stretches = Vec::new();
         while !mics.is_empty() {
-            let frames =
-                (mics.len() / channels).min(step - (self.intake.frames % step as u64) as usize);
+            let frames = (mics.len() / channels)
+                .min(BLOCK_FRAMES)
+                .min(step - (self.downsampler.frames % step as u64) as usize);
             let heard;
             (heard, mics) = mics.split_at(frames * channels);
-            self.intake
-                .take(heard, &mut self.tape.low, &mut self.tape.full)?;
-            if self.intake.frames.is_multiple_of(step as u64) {
+            let block = self.input.process(heard);
+            (self.downsampler).take(block, &mut self.tape.low, &mut self.tape.full);
+            if self.downsampler.frames.is_multiple_of(step as u64) {
                 self.end_step();
             }
             if self.steps.len() == HANDED_STEPS {
@@ -100,7 +105,7 @@ impl Chunks {
             .tracking
             .start(|tracking| Some(tracking.hear_the_last(steps)));
         let mut stretches = self.edit(chunk);
-        let frames = (self.intake.frames - self.edited) as usize;
+        let frames = (self.downsampler.frames - self.edited) as usize;
         if let Some(chunk) = self.tracking.wait() {
             let job = move |editor: &mut SegmentSeparator| {
                 pool::enter(|| editor.separate(chunk, self.tape, frames))
@@ -117,7 +122,8 @@ impl Chunks {
             .low
             .iter()
             .map(|audio| audio[self.stepped..].to_vec());
-        self.steps.push((audio.collect(), self.intake.measure()));
+        self.steps
+            .push((audio.collect(), self.downsampler.measure()));
         self.stepped = self.tape.low[0].len();
     }
 

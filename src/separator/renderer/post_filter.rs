@@ -88,7 +88,7 @@ impl PostFilter {
             for (sample, voice) in frame.iter_mut().zip(&*voices) {
                 *sample = voice.get(now).copied().unwrap_or(0.0);
             }
-            self.process(&mut frame);
+            self.process(&mut frame, &mut []);
             if let Some(then) = now.checked_sub(delay) {
                 voices
                     .iter_mut()
@@ -98,8 +98,18 @@ impl PostFilter {
         }
     }
 
+    /// How late its output is while it runs.
+    pub fn lag_frames(&self) -> usize {
+        2 * self.hop
+    }
+
     pub fn delay_frames(&self) -> usize {
-        if self.on { 2 * self.hop } else { 0 }
+        if self.on { self.lag_frames() } else { 0 }
+    }
+
+    /// Whether it is on, or still fading out.
+    pub fn is_running(&self) -> bool {
+        self.faded > 0
     }
 
     pub fn switch(&mut self, on: bool) {
@@ -110,8 +120,10 @@ impl PostFilter {
         self.on = on;
     }
 
-    pub fn process(&mut self, frames: &mut [f32]) {
+    /// Filters `frames`, and fades both them and `earlier`, the frames of `lag_frames` before, to the result.
+    pub fn process(&mut self, frames: &mut [f32], earlier: &mut [f32]) {
         let (slots, full) = (self.inputs.len(), FADE_HOPS * self.hop);
+        let mut earlier = earlier.chunks_exact_mut(slots);
         for frame in frames.chunks_exact_mut(slots) {
             self.faded = if self.on {
                 (self.faded + 1).min(full)
@@ -126,7 +138,9 @@ impl PostFilter {
             }
             // The first half of a fade in only fills the windows.
             let progress = (2.0 * self.faded as f32 / full as f32 - 1.0).max(0.0);
-            cross_fade(frame, &self.outputs[self.position * slots..], progress);
+            for frame in [frame, earlier.next().unwrap_or_default()] {
+                cross_fade(frame, &self.outputs[self.position * slots..], progress);
+            }
             self.position += 1;
             if self.position == self.hop {
                 self.filter_hop();

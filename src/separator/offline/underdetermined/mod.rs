@@ -91,9 +91,9 @@ impl Underdetermined {
         for block in mics.chunks(overlap * self.mics.len()) {
             self.waiting.extend_from_slice(block);
             for chunk in block.chunks(Conditioner::FRAMES * self.mics.len()) {
-                self.conditioner.process(chunk);
+                let frames = self.conditioner.process(chunk);
                 for (channel, mic) in self.mics.iter_mut().enumerate() {
-                    mic.extend(self.conditioner.channel(channel));
+                    mic.extend(frames.iter().map(|frame| frame.0[channel]));
                 }
             }
             if self.mics[0].len() > chunk + chunk / 2 {
