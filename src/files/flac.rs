@@ -8,8 +8,7 @@ use symphonia::core::formats::{FormatReader, TrackType, probe::Hint};
 use symphonia::core::io::{MediaSource, MediaSourceStream};
 use symphonia::default::{get_codecs, get_probe};
 
-use super::Shape;
-use super::reader::{Decoder, Opened, Unreadable};
+use super::decoder::{Decoder, Opened, Shape, Unreadable};
 
 pub(super) struct Flac {
     packets: Box<dyn FormatReader>,

@@ -1,19 +1,12 @@
 //! Audio files as streams of interleaved `f32` frames. Memory does not grow with their length.
 
+mod decoder;
 mod flac;
 mod reader;
 pub mod table;
 mod wav;
 mod writer;
 
-pub use reader::{ReadError, Reader, Unreadable};
+pub use decoder::Unreadable;
+pub use reader::{ReadError, Reader};
 pub use writer::{WriteError, Writer};
-
-/// The shape of a file's audio.
-#[derive(Clone, Copy, Debug)]
-struct Shape {
-    channels: usize,
-    rate_hz: u32,
-    /// The frames to expect, where that is known.
-    frames: Option<u64>,
-}

@@ -1,10 +1,11 @@
 //! Reads WAV and FLAC files.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use super::{Shape, flac::Flac, wav::Wav};
+use super::decoder::{Decoder, Opened, Shape, Unreadable};
+use super::{flac::Flac, wav::Wav};
 
 /// A file that cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -14,33 +15,6 @@ pub struct ReadError {
     pub path: PathBuf,
     /// What is wrong with it.
     pub cause: Unreadable,
-}
-
-/// Why a file cannot be read.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Unreadable {
-    /// The system's reason.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    /// A file without a byte.
-    #[error("the file is empty")]
-    Empty,
-    /// A folder, pipe or device.
-    #[error("it is a folder, pipe or device, and a WAV or FLAC file is needed")]
-    NotAFile,
-    /// Another format, or an encoding inside WAV that is not supported.
-    #[error("it is {0}: convert it first, for instance with `ffmpeg -i IN -c:a pcm_f32le OUT.wav`")]
-    Format(String),
-    /// The right format, with something wrong in it.
-    #[error("the file is damaged ({0})")]
-    Damaged(String),
-}
-
-/// Decodes one format.
-pub(super) trait Decoder: Send {
-    /// Replaces `block` with some more whole frames: none at the end.
-    fn decode(&mut self, block: &mut Vec<f32>) -> Result<(), Unreadable>;
 }
 
 /// Reads WAV (integer, float, A-law or mu-law; RIFF, RF64 or BW64) and FLAC, whatever the file's name.
@@ -133,8 +107,6 @@ impl Reader {
         Ok(!self.block.is_empty())
     }
 }
-
-pub(super) type Opened = Result<(Shape, Box<dyn Decoder>), Unreadable>;
 
 fn open(path: &Path) -> Opened {
     // Before opening, which would wait for ever on a pipe that nobody writes to.

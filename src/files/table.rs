@@ -82,19 +82,16 @@ pub enum TableError {
     #[error("it has no column {0}: they are counted from 0")]
     NoColumn(usize),
     /// Every number with a mark can be read in two ways.
-    #[error(
-        "{0:?} may have a decimal mark or a thousands mark: say which with --decimal point or --decimal comma"
-    )]
+    #[error("{0:?} may have a decimal mark or a thousands mark")]
     Ambiguous(String),
     /// Commas may separate the columns, or be decimal marks.
     #[error(
-        "the rows have twice as many fields as the header, so their commas may be decimal marks: \
-         if they are, say --decimal comma and separate columns by semicolons; if not, say --decimal point"
+        "the rows have twice as many fields as the header, so their commas may be decimal marks"
     )]
     SplitNumbers,
     /// A cell that should be a number.
     #[error(
-        "line {line}, {column}: {cell:?} is not a finite number: mend the cell, or remove its row"
+        "line {line}, {column}: {cell:?} is not a finite number: fix the cell, or remove its row"
     )]
     Cell {
         /// Counted from 1.

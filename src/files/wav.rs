@@ -6,8 +6,7 @@ use std::io::{ErrorKind, Read, Seek, SeekFrom, Take};
 use audioadapter_sample::sample::{ALAW, BytesSample, MULAW, RawSample};
 use waveadapter::{FmtChunk, WavError, header::read_wav_header};
 
-use super::Shape;
-use super::reader::{Decoder, Opened, Unreadable};
+use super::decoder::{Decoder, Opened, Shape, Unreadable};
 use crate::dsp::lanes::vectorised;
 
 const BLOCK_BYTES: usize = 1 << 16;

@@ -20,7 +20,7 @@ pub struct WriteError {
 
 impl WriteError {
     /// For `map_err`: adds the path to the system's reason.
-    pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+    pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self {
             path: path.to_owned(),
             cause,
@@ -32,9 +32,9 @@ impl WriteError {
 ///
 /// The file is plain RIFF until it passes 4 GiB, and RF64 from then on (EBU Tech 3306). After each
 /// [`flush`](Self::flush) it is complete, even if the process is killed. Dropping flushes too, but hides errors.
-pub struct Writer {
+pub struct Writer<W: Write + Seek = File> {
     path: PathBuf,
-    file: BufWriter<File>,
+    file: BufWriter<W>,
     /// The body of the `fmt ` chunk.
     format: Vec<u8>,
     channels: usize,
@@ -49,12 +49,31 @@ impl Writer {
         rate_hz: u32,
     ) -> Result<Self, WriteError> {
         let path = path.as_ref();
+        let file = File::create_new(path).map_err(WriteError::at(path))?;
+        Self::new(file, path, channels, rate_hz)
+    }
+
+    /// Flushes, and waits until the file is on the disk.
+    pub fn finish(mut self) -> Result<(), WriteError> {
+        self.flush()?;
+        let synced = self.file.get_ref().sync_data();
+        synced.map_err(WriteError::at(&self.path))
+    }
+}
+
+impl<W: Write + Seek> Writer<W> {
+    /// Writes into an empty file or buffer. Errors call it `path`.
+    pub(crate) fn new(
+        file: W,
+        path: &Path,
+        channels: usize,
+        rate_hz: u32,
+    ) -> Result<Self, WriteError> {
         let spec = WavSpec::new(channels, rate_hz as usize, SampleFormat::F32);
         let format = FmtChunk::for_spec(&spec)
             .and_then(|chunk| chunk.to_bytes())
             .map_err(|error| io::Error::new(ErrorKind::InvalidInput, error))
             .map_err(WriteError::at(path))?;
-        let file = File::create_new(path).map_err(WriteError::at(path))?;
         let mut writer = Self {
             path: path.to_owned(),
             file: BufWriter::with_capacity(1 << 16, file),
@@ -78,13 +97,6 @@ impl Writer {
     /// Hands all audio to the system and brings the header up to date. It does not wait for the disk.
     pub fn flush(&mut self) -> Result<(), WriteError> {
         self.rewrite_header().map_err(WriteError::at(&self.path))
-    }
-
-    /// Flushes, and waits until the file is on the disk.
-    pub fn finish(mut self) -> Result<(), WriteError> {
-        self.flush()?;
-        let synced = self.file.get_ref().sync_data();
-        synced.map_err(WriteError::at(&self.path))
     }
 
     fn append(&mut self, samples: &[f32]) -> io::Result<()> {
@@ -147,7 +159,7 @@ impl Writer {
     }
 }
 
-impl Drop for Writer {
+impl<W: Write + Seek> Drop for Writer<W> {
     fn drop(&mut self) {
         // Whoever cares about the error has called `flush` or `finish`.
         let _ = self.rewrite_header();

@@ -8,22 +8,23 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
-use super::replay;
-use super::studio::Studio;
+use super::replay::ReplayBuffer;
+use super::shared::{Shared, not_a_command};
 use crate::live::Error;
 
 const COMMAND_BYTES: usize = 4096;
 
-type Shared = State<Arc<Studio>>;
+type App = State<Arc<Shared>>;
 
-pub(super) fn routes(studio: &Arc<Studio>) -> Router {
-    let state = async |studio: Shared| Json(studio.state());
-    let events = async |studio: Shared, socket: WebSocketUpgrade| studio.events.accept(socket);
-    let mix = async |studio: Shared, socket: WebSocketUpgrade| studio.mix.accept(socket);
-    let tracks = async |studio: Shared, socket: WebSocketUpgrade| studio.tracks.accept(socket);
+pub(super) fn routes(shared: &Arc<Shared>) -> Router {
+    let state = async |shared: App| Json(shared.state());
+    let events = async |shared: App, socket: WebSocketUpgrade| shared.events.accept(socket);
+    let mix = async |shared: App, socket: WebSocketUpgrade| shared.mix.accept(socket);
+    let tracks = async |shared: App, socket: WebSocketUpgrade| shared.tracks.accept(socket);
     Router::new()
         .route("/api/state", get(state))
         .route("/api/command", post(command))
@@ -32,14 +33,23 @@ pub(super) fn routes(studio: &Arc<Studio>) -> Router {
         .route("/api/tracks", get(tracks))
         .route("/api/replay.wav", get(save))
         .layer(DefaultBodyLimit::max(COMMAND_BYTES))
-        .with_state(Arc::clone(studio))
+        .with_state(Arc::clone(shared))
 }
 
-async fn command(State(studio): Shared, body: Bytes) -> Response {
-    aside(move || match studio.obey(&body) {
+async fn command(State(shared): App, body: Bytes) -> Response {
+    let command: Value = match serde_json::from_slice(&body) {
+        Ok(command) => command,
+        Err(error) => return failure(StatusCode::BAD_REQUEST, not_a_command(error)),
+    };
+    // Stopping a recording waits for the delayed audio, which must not hold up other commands.
+    let queue = match command["command"] == "record" {
+        true => Arc::clone(&shared.record_queue),
+        false => Arc::clone(&shared.queue),
+    };
+    in_turn(queue, move || match shared.execute(command) {
         Ok(()) => {
-            studio.announce();
-            Json(studio.state()).into_response()
+            shared.broadcast_state();
+            Json(shared.state()).into_response()
         }
         Err(error @ Error::Refused(_)) => failure(StatusCode::BAD_REQUEST, error),
         Err(error @ Error::NotRunning) => failure(StatusCode::SERVICE_UNAVAILABLE, error),
@@ -48,26 +58,28 @@ async fn command(State(studio): Shared, body: Bytes) -> Response {
     .await
 }
 
-async fn save(State(studio): Shared) -> Response {
-    let headers = [
-        ("content-type", "audio/wav"),
-        (
-            "content-disposition",
-            "attachment; filename=unbabble-replay.wav",
-        ),
-    ];
-    aside(
-        move || match studio.tape.lock().as_mut().and_then(replay::Tape::wav) {
+async fn save(State(shared): App) -> Response {
+    let name = "attachment; filename=unbabble-replay.wav";
+    let headers = [("content-type", "audio/wav"), ("content-disposition", name)];
+    in_turn(Arc::clone(&shared.queue), move || {
+        match shared.buffer.lock().as_mut().and_then(ReplayBuffer::wav) {
             Some(file) => (headers, file).into_response(),
-            None => failure(StatusCode::NOT_FOUND, "nothing has been replayed yet"),
-        },
-    )
+            None => failure(StatusCode::NOT_FOUND, "there is no replay to save"),
+        }
+    })
     .await
 }
 
-/// Does slow work on the runtime's one blocking thread, in order of arrival.
-async fn aside(work: impl FnOnce() -> Response + Send + 'static) -> Response {
-    let outcome = spawn_blocking(work).await;
+/// Does slow work on another thread, in order of arrival at `queue`, even if the client leaves.
+async fn in_turn(
+    queue: Arc<Mutex<()>>,
+    work: impl FnOnce() -> Response + Send + 'static,
+) -> Response {
+    let task = tokio::spawn(async move {
+        let _turn = queue.lock().await;
+        spawn_blocking(work).await
+    });
+    let outcome = task.await.flatten();
     outcome.unwrap_or_else(|error| failure(StatusCode::INTERNAL_SERVER_ERROR, error))
 }
 

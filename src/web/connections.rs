@@ -15,7 +15,7 @@ use tokio::time::{Instant, Sleep, sleep};
 /// One more is closed at once.
 const CONNECTIONS: usize = 256;
 /// A connection that has taken nothing from the server for this long is closed.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 /// Small, so that a slow client skips audio and does not fall ever further behind.
 const SEND_BUFFER_BYTES: u32 = 64 * 1024;
 
@@ -54,7 +54,7 @@ impl axum::serve::Listener for Listener {
             if let Ok(_place) = Arc::clone(&self.places).try_acquire_owned() {
                 // Without it audio only comes a little later.
                 let _ = stream.set_nodelay(true);
-                let deadline = Box::pin(sleep(PATIENCE));
+                let deadline = Box::pin(sleep(TIMEOUT));
                 let connection = Connection {
                     stream,
                     deadline,
@@ -108,7 +108,7 @@ impl AsyncWrite for Connection {
     ) -> Poll<io::Result<usize>> {
         let poll = Pin::new(&mut self.stream).poll_write(context, bytes);
         if poll.is_ready() {
-            self.deadline.as_mut().reset(Instant::now() + PATIENCE);
+            self.deadline.as_mut().reset(Instant::now() + TIMEOUT);
         }
         self.unless_late(poll, context)
     }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use axum::extract::ws::Utf8Bytes;
 use serde_json::json;
 
-use super::replay::{self, Tape};
+use super::replay::{self, ReplayBuffer};
+use super::shared::Shared;
 use super::spectra::Analyser;
-use super::studio::Studio;
 use crate::live::{Clip, Mixer, Tap};
 
 const TICK: Duration = Duration::from_millis(33);
@@ -17,19 +17,22 @@ const TICKS_PER_STATE: usize = 3;
 const TAP_S: f32 = 2.0;
 const STEREO: usize = 2;
 
-/// Follows one pipeline after another, for as long as the studio exists.
-pub(super) fn run(studio: &Weak<Studio>) {
+/// Follows one pipeline after another, for as long as the server exists.
+pub(super) fn run(shared: &Weak<Shared>) {
     let mut feed: Option<Feed> = None;
     for tick in (0..TICKS_PER_STATE).cycle() {
-        let Some(studio) = studio.upgrade() else {
+        let Some(shared) = shared.upgrade() else {
             return;
         };
-        if feed.as_mut().and_then(|feed| feed.step(&studio)).is_none() {
-            feed = studio.handle.tap(TAP_S).ok().map(Feed::new);
-            studio.begin(feed.as_ref().map(|feed| Tape::new(feed.tap.settings())));
+        if feed.as_mut().and_then(|feed| feed.step(&shared)).is_none() {
+            feed = shared.handle.tap(TAP_S).ok().map(Feed::new);
+            shared.begin(
+                feed.as_ref()
+                    .map(|feed| ReplayBuffer::new(feed.tap.settings())),
+            );
         }
         if tick == 0 {
-            studio.announce();
+            shared.broadcast_state();
         }
         thread::sleep(TICK);
     }
@@ -60,30 +63,29 @@ impl Feed {
     }
 
     /// Passes on all that has come. `None` once the pipeline has ended.
-    fn step(&mut self, studio: &Studio) -> Option<()> {
+    fn step(&mut self, shared: &Shared) -> Option<()> {
         let (mut mics, mut slots) = (Vec::new(), Vec::new());
+        let status = shared.handle.status();
+        // Locked first, so that no erasure comes between reading audio and keeping it.
+        let mut buffer = shared.buffer.lock();
         let frames = self.tap.read(&mut mics, &mut slots)?;
-        let status = studio.handle.status();
         let mut mixture = replay::mixture(&mics, self.tap.settings().mics, &status);
-        studio
-            .tape
-            .lock()
-            .as_mut()?
-            .pass(&mics, &mut mixture, &mut slots);
+        buffer.as_mut()?.pass(&mics, &mut mixture, &mut slots);
+        drop(buffer);
 
-        if studio.mix.has_clients() {
+        if shared.mix.has_clients() {
             let mut stereo = vec![0.0; STEREO * frames];
             self.mixer.set(&status.mix);
             self.mixer.process(&mixture, &slots, 1.0, &mut stereo);
-            studio.mix.send_bytes(&self.mix_format, pcm(&stereo));
+            shared.mix.send_bytes(&self.mix_format, pcm(&stereo));
         }
         let tracks = replay::tracks(&Clip { mixture, slots });
-        if studio.tracks.has_clients() {
-            studio.tracks.send_bytes(&self.tracks_format, pcm(&tracks));
+        if shared.tracks.has_clients() {
+            shared.tracks.send_bytes(&self.tracks_format, pcm(&tracks));
         }
-        if studio.events.has_clients() {
+        if shared.events.has_clients() {
             let columns = self.analyser.process(&tracks);
-            studio.events.send_bytes(&self.spectra_format, columns);
+            shared.events.send_bytes(&self.spectra_format, columns);
         }
         Some(())
     }

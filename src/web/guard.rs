@@ -10,7 +10,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::machine;
+use super::page;
 
 /// What home networks put after a machine's name. Nobody can register these.
 const LOCAL_DOMAINS: [&str; 5] = ["", ".local", ".lan", ".home.arpa", ".internal"];
@@ -36,8 +36,12 @@ const FOREIGN_ORIGIN: Refusal = (
 );
 const NO_TOKEN: Refusal = (
     StatusCode::UNAUTHORIZED,
-    "This needs the token. Open the whole address that unbabble printed, with its ?token=.\n",
+    "This needs the token. Send `Authorization: Bearer TOKEN`, or add ?token=TOKEN. unbabble says where it is when it starts.\n",
 );
+
+/// Whether a request may be told what `/status` holds.
+#[derive(Clone)]
+pub(super) struct Trusted(pub bool);
 
 pub(super) struct Guard {
     address: SocketAddr,
@@ -46,21 +50,18 @@ pub(super) struct Guard {
 }
 
 impl Guard {
-    pub fn new(address: SocketAddr, token: Option<&str>) -> io::Result<Self> {
-        let token = match token {
-            None if !address.ip().is_loopback() => Some(random_token()?),
-            given => given.map(str::to_owned),
-        };
-        Ok(Self {
+    pub fn new(address: SocketAddr, token: Option<String>) -> Self {
+        let name = hostname::get().unwrap_or("localhost".into());
+        Self {
             address,
             token,
-            machine: machine::name().to_lowercase(),
-        })
+            machine: name.to_string_lossy().to_lowercase(),
+        }
     }
 
     pub fn url(&self) -> String {
         let (ip, port) = (self.address.ip(), self.address.port());
-        let host = match machine::address() {
+        let host = match network_address() {
             _ if !ip.is_unspecified() => self.address.to_string(),
             Some(own) if ip.is_ipv4() => format!("{own}:{port}"),
             _ => format!("{}:{port}", self.machine),
@@ -71,7 +72,7 @@ impl Guard {
         }
     }
 
-    fn check(&self, request: &Request) -> Result<(), Refusal> {
+    fn check(&self, request: &Request) -> Result<Trusted, Refusal> {
         let header = |name| Some(request.headers().get(name)?.to_str().unwrap_or("?"));
         let host = header("host").filter(|host| self.is_own(host));
         let host = host.ok_or(FOREIGN_HOST)?;
@@ -86,19 +87,24 @@ impl Guard {
             return Err(FOREIGN_ORIGIN);
         }
 
-        let Some(token) = self.token.as_deref().filter(|_| path != "/health") else {
-            return Ok(());
-        };
-        let cookie = self.cookie_prefix();
         let in_query = (request.uri().query().unwrap_or("").split('&'))
             .filter_map(|pair| pair.strip_prefix("token="));
-        let in_cookie = (header("cookie").unwrap_or("").split(';'))
-            .filter_map(|pair| pair.trim().strip_prefix(&cookie));
         let as_bearer = header("authorization")
             .and_then(|value| value.split_once(' '))
             .and_then(|(scheme, shown)| scheme.eq_ignore_ascii_case("bearer").then_some(shown));
-        let mut shown = in_query.chain(in_cookie).chain(as_bearer);
-        (shown.any(|shown| is_same(shown, token)).then_some(())).ok_or(NO_TOKEN)
+        let mut shown = in_query.chain(as_bearer);
+        let is_local = self.address.ip().is_loopback();
+        match path {
+            _ if (self.token.as_ref())
+                .is_none_or(|token| shown.any(|shown| is_same(shown, token))) =>
+            {
+                Ok(Trusted(true))
+            }
+            "/health" | "/status" | "/metrics" if is_local => Ok(Trusted(true)),
+            // The page's files hold no secret, and the page asks for the token.
+            _ if path == "/health" || page::has(path) => Ok(Trusted(false)),
+            _ => Err(NO_TOKEN),
+        }
     }
 
     /// Another site can point a name of its own at this machine, but not an IP address or a local name.
@@ -117,40 +123,33 @@ impl Guard {
         let domain = name.strip_prefix(&self.machine);
         name == "localhost" || is_public && domain.is_some_and(|end| LOCAL_DOMAINS.contains(&end))
     }
-
-    /// Cookies ignore ports, so two servers on one machine need two names.
-    fn cookie_prefix(&self) -> String {
-        format!("unbabble-{}=", self.address.port())
-    }
-
-    /// Lets the page load its parts, and take the token out of the address bar.
-    fn cookie(&self) -> Option<HeaderValue> {
-        let (prefix, token) = (self.cookie_prefix(), self.token.as_ref()?);
-        (format!("{prefix}{token}; HttpOnly; SameSite=Strict").parse()).ok()
-    }
 }
 
 pub(super) async fn admit(
     State(guard): State<Arc<Guard>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    let (mut response, cookie) = match guard.check(&request) {
-        Ok(()) => {
-            let cookie = guard.cookie().filter(|_| request.uri().path() == "/");
-            (next.run(request).await, cookie)
+    let mut response = match guard.check(&request) {
+        Ok(trusted) => {
+            request.extensions_mut().insert(trusted);
+            next.run(request).await
         }
-        Err(NO_TOKEN) => {
-            let challenge = [("www-authenticate", "Bearer")];
-            ((NO_TOKEN.0, challenge, NO_TOKEN.1).into_response(), None)
-        }
-        Err(refusal) => (refusal.into_response(), None),
+        Err(NO_TOKEN) => ([("www-authenticate", "Bearer")], NO_TOKEN).into_response(),
+        Err(refusal) => refusal.into_response(),
     };
-    let fixed = HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value)));
-    for (name, value) in fixed.into_iter().chain(cookie.map(|c| ("set-cookie", c))) {
-        response.headers_mut().insert(name, value);
+    for (name, value) in HEADERS {
+        (response.headers_mut()).insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+/// The address of this machine's first network that is up. Phones often cannot look its name up.
+fn network_address() -> Option<IpAddr> {
+    let networks = if_addrs::get_if_addrs().ok()?.into_iter();
+    let usable =
+        networks.filter(|net| net.is_oper_up() && !net.is_loopback() && !net.is_link_local());
+    usable.map(|net| net.ip()).find(IpAddr::is_ipv4)
 }
 
 /// Takes as long wherever the two differ.
@@ -159,7 +158,8 @@ fn is_same(shown: &str, token: &str) -> bool {
     shown.len() == token.len() && differences.fold(0, |all, bits| all | bits) == 0
 }
 
-fn random_token() -> io::Result<String> {
+/// 128 bits, in hex.
+pub(crate) fn random_token() -> io::Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
@@ -176,12 +176,12 @@ mod tests {
                 request.header(name, value)
             });
         let checked = guard.check(&request.body(Default::default()).unwrap());
-        checked.map_or_else(|(code, _)| code.as_u16(), |()| 200)
+        checked.map_or_else(|(code, _)| code.as_u16(), |_| 200)
     }
 
     #[test]
-    fn loopback_needs_no_token_and_refuses_other_sites() {
-        let guard = Guard::new("127.0.0.1:80".parse().unwrap(), None).unwrap();
+    fn loopback_refuses_other_sites() {
+        let guard = Guard::new("127.0.0.1:80".parse().unwrap(), None);
         assert_eq!(guard.url(), "http://127.0.0.1:80/");
         for host in ["127.0.0.1", "LocalHost:9000", "[::1]:80"] {
             let origin = format!("http://{host}");
@@ -209,30 +209,29 @@ mod tests {
     }
 
     #[test]
-    fn other_addresses_need_the_token_for_all_but_health() {
-        let start = || Guard::new("0.0.0.0:80".parse().unwrap(), None).unwrap();
-        let guard = start();
-        let token = guard.token.clone().unwrap();
-        assert_ne!(Some(&token), start().token.as_ref());
+    fn other_addresses_need_the_token_for_all_but_health_and_the_page() {
+        let token = random_token().unwrap();
+        assert_ne!(token, random_token().unwrap());
+        let guard = Guard::new("0.0.0.0:80".parse().unwrap(), Some(token.clone()));
         assert!(guard.url().ends_with(&format!("/?token={token}")));
 
         let (name, url) = (format!("{}.local", guard.machine), guard.url());
         for host in ["192.0.2.1", &name, url.split('/').nth(2).unwrap()] {
+            let health = Request::builder().uri("/health").header("host", host);
+            let checked = guard.check(&health.body(Default::default()).unwrap());
+            assert!(matches!(checked, Ok(Trusted(false))));
             let host = ("host", host);
-            assert_eq!(status(&guard, "/health", &[host]), 200);
-            for path in ["/", "/status", "/?token=", &format!("/?token={token}0")] {
+            assert_eq!(status(&guard, "/", &[host]), 200);
+            let longer = format!("/status?token={token}0");
+            for path in ["/metrics", "/status", "/status?token=", &longer] {
                 assert_eq!(status(&guard, path, &[host]), 401);
             }
-            assert_eq!(
-                status(&guard, &format!("/?a=b&token={token}"), &[host]),
-                200
-            );
+            let path = format!("/status?a=b&token={token}");
+            assert_eq!(status(&guard, &path, &[host]), 200);
             let bearer = ("authorization", &*format!("Bearer {token}"));
             assert_eq!(status(&guard, "/status", &[host, bearer]), 200);
-            let cookie = ("cookie", &*format!("a=b; unbabble-80={token}"));
-            assert_eq!(status(&guard, "/status", &[host, cookie]), 200);
             let foreign = ("origin", "http://other.example");
-            assert_eq!(status(&guard, "/status", &[host, cookie, foreign]), 403);
+            assert_eq!(status(&guard, "/status", &[host, bearer, foreign]), 403);
             assert_eq!(
                 status(&guard, "/", &[("host", "other.example"), bearer]),
                 403

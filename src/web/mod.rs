@@ -14,13 +14,12 @@ mod api;
 mod connections;
 mod feed;
 mod guard;
-mod machine;
+mod monitoring;
 mod page;
 mod replay;
+mod shared;
 mod spectra;
 mod streams;
-mod studio;
-mod watch;
 
 use std::io;
 use std::net::SocketAddr;
@@ -30,15 +29,16 @@ use std::thread;
 use axum::middleware;
 use tokio::sync::oneshot;
 
-use crate::demo::Stage;
 use crate::live::Handle;
 use connections::Listener;
 use guard::Guard;
-use studio::Studio;
+pub(crate) use guard::random_token;
+use shared::Shared;
+pub use shared::Simulation;
 
 /// Why the server cannot start.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot listen on {address}: {cause}. Choose another address or port for --listen")]
+#[error("cannot listen on {address}: {cause}")]
 pub struct Error {
     /// What was asked for.
     pub address: SocketAddr,
@@ -50,7 +50,7 @@ pub struct Error {
 #[must_use = "dropping it stops the server"]
 pub struct Server {
     url: String,
-    studio: Arc<Studio>,
+    shared: Arc<Shared>,
     _stop: oneshot::Sender<()>,
 }
 
@@ -61,41 +61,45 @@ impl Server {
     }
 
     /// Whether a page or another program is watching or steering.
-    pub fn is_attended(&self) -> bool {
-        self.studio.is_attended()
+    pub(crate) fn is_attended(&self) -> bool {
+        self.shared.is_attended()
     }
 }
 
-/// Starts serving. Port 0 takes any free one. Beyond loopback, a token is made up if none is given.
+/// Starts serving. Port 0 takes any free one. If no token is given, one is made up: see [`Server::url`].
 pub fn serve(address: SocketAddr, token: Option<&str>, handle: &Handle) -> Result<Server, Error> {
-    start(address, token, Studio::new(handle, None)).map_err(|cause| Error { address, cause })
+    start(address, token, Shared::new(handle, None)).map_err(|cause| Error { address, cause })
 }
 
-/// Like [`serve`], with a simulated room that clients can see and change.
+/// Like [`serve`], with a simulated room that clients can see and change. On loopback no token is made up.
 pub fn serve_demo(
     address: SocketAddr,
     token: Option<&str>,
     handle: &Handle,
-    stage: &Stage,
+    room: impl Simulation + 'static,
 ) -> Result<Server, Error> {
-    let studio = Studio::new(handle, Some(stage.clone()));
-    start(address, token, studio).map_err(|cause| Error { address, cause })
+    let shared = Shared::new(handle, Some(Box::new(room)));
+    start(address, token, shared).map_err(|cause| Error { address, cause })
 }
 
-fn start(address: SocketAddr, token: Option<&str>, studio: Studio) -> io::Result<Server> {
+fn start(address: SocketAddr, token: Option<&str>, shared: Shared) -> io::Result<Server> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .max_blocking_threads(1)
         .build()?;
     let (listener, address) = {
         let _inside = runtime.enter();
         Listener::bind(address)?
     };
-    let guard = Arc::new(Guard::new(address, token)?);
+    let token = match token {
+        None if shared.room.is_some() && address.ip().is_loopback() => None,
+        None | Some("") => Some(random_token()?),
+        Some(given) => Some(given.to_owned()),
+    };
+    let guard = Arc::new(Guard::new(address, token));
     let url = guard.url();
-    let studio = Arc::new(studio);
-    let routes = watch::routes(&studio.handle)
-        .merge(api::routes(&studio))
+    let shared = Arc::new(shared);
+    let routes = monitoring::routes(&shared.handle)
+        .merge(api::routes(&shared))
         .merge(page::routes())
         .layer(middleware::from_fn_with_state(guard, guard::admit));
     let (_stop, stopped) = oneshot::channel();
@@ -104,9 +108,9 @@ fn start(address: SocketAddr, token: Option<&str>, studio: Studio) -> io::Result
         // Nothing is ever sent: it ends when the server is dropped.
         let _ = runtime.block_on(stopped);
     })?;
-    let fed = Arc::downgrade(&studio);
+    let fed = Arc::downgrade(&shared);
     thread::Builder::new()
         .name("web-feed".into())
         .spawn(move || feed::run(&fed))?;
-    Ok(Server { url, studio, _stop })
+    Ok(Server { url, shared, _stop })
 }

@@ -35,7 +35,12 @@ const FILES: &[(&str, &str, &str)] = &[
     part!("sound.js", SCRIPT),
     part!("spectrogram.js", SCRIPT),
     part!("talkers.js", SCRIPT),
+    part!("token.js", SCRIPT),
 ];
+
+pub(super) fn has(path: &str) -> bool {
+    FILES.iter().any(|file| file.0 == path)
+}
 
 pub(super) fn routes() -> Router {
     FILES

@@ -5,6 +5,7 @@ use std::io::Cursor;
 
 use axum::body::Bytes;
 
+use crate::files::Writer;
 use crate::live::{Clip, ClipPlayer, Error, Handle, Status};
 use crate::separator::{MicState, Renderer, Settings};
 
@@ -16,13 +17,15 @@ const AFTER_S: f32 = 0.7;
 const SPLICE_S: f32 = 0.01;
 
 /// What one pipeline has heard, and the replay of it.
-pub(super) struct Tape {
+pub(super) struct ReplayBuffer {
     pub settings: Settings,
     mics: VecDeque<f32>,
-    /// Fades out and in around what is left off the tape.
+    /// Fades out and in around what is left out.
     gain: f32,
-    /// Frames still to be left off.
-    deaf_frames: usize,
+    /// Frames still to be left out.
+    skip_frames: usize,
+    /// Whether the next block was heard before an erasure.
+    is_stale: bool,
     /// Does for the streams what the pipeline's own player does for the playback device.
     player: ClipPlayer,
     starts: bool,
@@ -32,18 +35,25 @@ pub(super) struct Tape {
     file: Option<Bytes>,
 }
 
-impl Tape {
+impl ReplayBuffer {
     pub fn new(settings: &Settings) -> Self {
         Self {
             mics: VecDeque::with_capacity(KEPT_S * settings.rate_hz as usize * settings.mics),
             gain: 0.0,
-            deaf_frames: 0,
+            skip_frames: 0,
+            is_stale: false,
             player: ClipPlayer::new(settings.rate_hz),
             starts: false,
             clip: None,
             file: None,
             settings: settings.clone(),
         }
+    }
+
+    /// Drops the kept audio and the last replay, and will leave out what is still on its way here.
+    pub fn erase(&mut self) {
+        *self = Self::new(&self.settings);
+        self.is_stale = true;
     }
 
     pub fn rate_hz(&self) -> u32 {
@@ -57,15 +67,16 @@ impl Tape {
             self.starts = false;
         }
         let rate_hz = self.rate_hz() as f32;
-        if self.player.position().is_some() {
-            self.deaf_frames = ((AFTER_S + self.settings.delay_seconds) * rate_hz) as usize;
+        if std::mem::take(&mut self.is_stale) || self.player.position().is_some() {
+            let after = (AFTER_S + self.settings.delay_seconds) * rate_hz;
+            self.skip_frames = mixture.len() + after as usize;
         }
         self.player.apply(mixture, slots);
 
         let (width, step) = (self.settings.mics, 1.0 / (SPLICE_S * rate_hz));
         for frame in mics.chunks_exact(width) {
-            let step = if self.deaf_frames > 0 { -step } else { step };
-            self.deaf_frames = self.deaf_frames.saturating_sub(1);
+            let step = if self.skip_frames > 0 { -step } else { step };
+            self.skip_frames = self.skip_frames.saturating_sub(1);
             self.gain = (self.gain + step).clamp(0.0, 1.0);
             if self.gain > 0.0 {
                 if self.mics.len() == KEPT_S * self.settings.rate_hz as usize * width {
@@ -93,9 +104,11 @@ impl Tape {
     /// The last replay as a WAV file of [`tracks`].
     pub fn wav(&mut self) -> Option<Bytes> {
         if self.file.is_none() {
-            self.file = wav(self.clip.as_ref()?, &self.settings)
-                .ok()
-                .map(Bytes::from);
+            let (mut bytes, channels) = (Cursor::new(Vec::new()), 1 + self.settings.slot_count());
+            let mut writer = Writer::new(&mut bytes, "".as_ref(), channels, self.rate_hz()).ok()?;
+            writer.write(&tracks(self.clip.as_ref()?)).ok()?;
+            drop(writer);
+            self.file = Some(bytes.into_inner().into());
         }
         self.file.clone()
     }
@@ -155,20 +168,4 @@ pub(super) fn tracks(clip: &Clip) -> Vec<f32> {
     let frames = clip.mixture.iter().zip(clip.slots.chunks(width.max(1)));
     let samples = frames.flat_map(|(mixture, slots)| [mixture].into_iter().chain(slots));
     samples.copied().collect()
-}
-
-fn wav(clip: &Clip, settings: &Settings) -> hound::Result<Vec<u8>> {
-    let spec = hound::WavSpec {
-        channels: 1 + settings.slot_count() as u16,
-        sample_rate: settings.rate_hz,
-        bits_per_sample: 32,
-        sample_format: hound::SampleFormat::Float,
-    };
-    let mut file = Cursor::new(Vec::new());
-    let mut writer = hound::WavWriter::new(&mut file, spec)?;
-    tracks(clip)
-        .into_iter()
-        .try_for_each(|sample| writer.write_sample(sample))?;
-    writer.finalize()?;
-    Ok(file.into_inner())
 }

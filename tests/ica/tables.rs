@@ -63,7 +63,7 @@ fn what_cannot_be_read_is_named() {
         ("7,(2),(3)\n2,3,4\n4,5,6\n", "line 1, column 1"),
         ("1,2\n3,4\n5,6,7\n8,9\n", "line 3 has more fields"),
         ("1,5;2,5\n3,5;4.5\n5,5;6,5\n", "line 2, column 1: \"4.5\""),
-        ("1.234;5.678\n2.345;6.789\n", "--decimal"),
+        ("1.234;5.678\n2.345;6.789\n", "or a thousands mark"),
         ("a,b\n1,5,2,25\n3,5,4,75\n", "commas may be decimal marks"),
         (&"7,3\n".repeat(51), "more than 100 numbers"),
     ] {

@@ -117,13 +117,19 @@ impl Folder {
             .args(["-o", "pipefail", "-c", line])
             .current_dir(&self.0)
             .env("PATH", path);
-        for name in ["XDG_RUNTIME_DIR", "PIPEWIRE_RUNTIME_DIR", "VA_DIR"] {
+        for name in [
+            "XDG_RUNTIME_DIR",
+            "XDG_STATE_HOME",
+            "PIPEWIRE_RUNTIME_DIR",
+            "VA_DIR",
+        ] {
             command.env(name, self.0.path());
         }
         for name in [
             "PIPEWIRE_REMOTE",
             "DBUS_SESSION_BUS_ADDRESS",
             "NOTIFY_SOCKET",
+            "STATE_DIRECTORY",
         ] {
             command.env_remove(name);
         }

@@ -25,7 +25,7 @@ function client(isStalled) {
   return ["events", "audio"].map((stream) => {
     const socket = connect(port, hostname).on("error", () => {});
     socket.write(
-      `GET /api/${stream} HTTP/1.1\r\nHost: ${host}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n` +
+      `GET /api/${stream}?token=${run.token} HTTP/1.1\r\nHost: ${host}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n` +
         `Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ${btoa("sixteen bytes...")}\r\n\r\n`,
     );
     return isStalled ? socket : socket.resume();

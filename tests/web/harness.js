@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -30,7 +30,8 @@ export async function until(what, get, seconds = 40) {
 /** Runs `unbabble` in a folder of its own, until it has printed its address. */
 export async function launch(...args) {
   const folder = mkdtempSync(join(tmpdir(), "unbabble-"));
-  const child = spawn(resolve(process.env.UNBABBLE ?? "target/debug/unbabble"), args, { cwd: folder });
+  const env = { ...process.env, STATE_DIRECTORY: folder };
+  const child = spawn(resolve(process.env.UNBABBLE ?? "target/debug/unbabble"), args, { cwd: folder, env });
   const exited = once(child, "exit");
   let printed = "";
   for (const output of [child.stdout, child.stderr]) output.on("data", (text) => (printed += text));
@@ -38,10 +39,13 @@ export async function launch(...args) {
     assert.equal(child.exitCode, null, printed);
     return printed.match(/http:\S+(?=\s)/);
   });
-  const api = (path, options) => fetch(new URL(path + new URL(url).search, url), options);
+  const kept = join(folder, "token");
+  const token = existsSync(kept) ? readFileSync(kept, "utf8").trim() : new URL(url).searchParams.get("token");
+  const api = (path, options) => fetch(new URL(`${path}?token=${token}`, url), options);
   const state = async () => (await api("api/state")).json();
   return {
     url,
+    token,
     folder,
     child,
     state,

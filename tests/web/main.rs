@@ -1,6 +1,6 @@
 //! The HTTP interface, as another program uses it. The page's own tests are the scripts beside this file.
 
-use std::io::{Cursor, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tungstenite::client::IntoClientRequest;
 use tungstenite::{Message, WebSocket};
-use unbabble::demo::{Party, RATE_HZ, Stage};
+use unbabble::demo::{Party, RATE_HZ, RoomControl};
+use unbabble::files::Reader;
 use unbabble::live::{Handle, Options, Pace, Pipeline};
 use unbabble::separator::Settings;
 use unbabble::web::{Server, serve, serve_demo};
@@ -38,6 +39,16 @@ impl Site {
         stream
     }
 
+    /// The path with the server's token, if it has one.
+    fn signed(&self, path: &str) -> String {
+        let query = self.server.url().rsplit('/').next().unwrap();
+        format!("{path}{query}")
+    }
+
+    fn stream(&self, path: &str) -> WebSocket<TcpStream> {
+        self.open(&self.signed(path), None).unwrap()
+    }
+
     /// The status code and the body.
     fn request(&self, line: &str, body: &str) -> (u16, Vec<u8>) {
         let (mut stream, host, length) = (self.connect(), self.host(), body.len());
@@ -51,17 +62,17 @@ impl Site {
     }
 
     fn get(&self, path: &str) -> (u16, String) {
-        let (code, body) = self.request(&format!("GET {path}"), "");
-        (code, String::from_utf8(body).unwrap())
+        let (code, body) = self.request(&self.signed(&format!("GET {path}")), "");
+        (code, String::from_utf8_lossy(&body).into())
     }
 
     fn command(&self, command: Value) -> (u16, Value) {
-        let (code, body) = self.request("POST /api/command", &command.to_string());
+        let (code, body) = self.request(&self.signed("POST /api/command"), &command.to_string());
         (code, serde_json::from_slice(&body).unwrap())
     }
 
     #[track_caller]
-    fn state_when(&self, is_reached: impl Fn(&Value) -> bool) -> Value {
+    fn state_when(&self, mut is_reached: impl FnMut(&Value) -> bool) -> Value {
         let started = Instant::now();
         loop {
             let state = serde_json::from_str(&self.get("/api/state").1).unwrap();
@@ -71,6 +82,13 @@ impl Site {
             assert!(started.elapsed() < PATIENCE, "{state}");
             thread::sleep(Duration::from_millis(20));
         }
+    }
+
+    fn saved_replay(&self) -> Vec<f32> {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let (_, bytes) = self.request(&self.signed("GET /api/replay.wav"), "");
+        file.write_all(&bytes).unwrap();
+        Reader::open(file.path()).unwrap().read_to_end().unwrap()
     }
 
     fn await_tap(&self) {
@@ -118,9 +136,9 @@ fn monitoring_follows_the_run() {
     assert_eq!(site.command(json!({"command": "forget"})).0, 503);
 
     let party = Party::start(&site.handle, false, Options::default()).unwrap();
-    let stage = Stage::default();
-    let performing = stage.clone();
-    let performance = thread::spawn(move || party.perform(&performing));
+    let room = RoomControl::default();
+    let control = room.clone();
+    let running = thread::spawn(move || party.run(&control));
     site.state_when(|state| state["status"]["state"] == "separating");
     assert_eq!(site.get("/health"), (200, "ok\n".into()));
     let status: Value = serde_json::from_str(&site.get("/status").1).unwrap();
@@ -133,39 +151,86 @@ fn monitoring_follows_the_run() {
         assert!(metrics.contains(&format!("# TYPE {name} ")), "{line}");
         assert!(value.parse::<f64>().unwrap().is_finite(), "{line}");
     }
-    stage.close();
-    performance.join().unwrap().unwrap();
+    room.close();
+    running.join().unwrap().unwrap();
     assert_eq!(site.get("/health").0, 503);
 }
 
 #[test]
-fn a_token_closes_all_but_health_and_other_sites_get_no_stream() {
-    let site = Site::new(Some("secret"));
-    assert_eq!(site.get("/health").0, 503);
-    for path in ["/", "/main.js", "/status", "/metrics", "/api/state"] {
-        assert_eq!(site.get(path).0, 401, "{path}");
-        assert_eq!(site.get(&format!("{path}?token=secret")).0, 200, "{path}");
+fn on_loopback_all_but_monitoring_needs_the_token_and_other_sites_get_no_stream() {
+    for token in [None, Some(""), Some("secret")] {
+        let site = Site::new(token);
+        let bare = |line: &str| site.request(line, "").0;
+        assert_eq!(bare("GET /health"), 503);
+        for path in ["/", "/main.js", "/status", "/metrics"] {
+            assert_eq!(bare(&format!("GET {path}")), 200, "{path}");
+        }
+        for line in ["GET /api/state", "GET /api/replay.wav", "POST /api/command"] {
+            for query in ["", "?token=", "?token=wrong"] {
+                assert_eq!(bare(&format!("{line}{query}")), 401, "{line}{query}");
+            }
+            assert_ne!(bare(&site.signed(line)), 401, "{line}");
+        }
+        for path in ["/api/events", "/api/audio", "/api/tracks"] {
+            assert_eq!(site.open(path, None).err(), Some(401));
+            let (path, own) = (site.signed(path), format!("http://{}", site.host()));
+            assert_eq!(
+                site.open(&path, Some("http://other.example")).err(),
+                Some(403)
+            );
+            assert!(site.open(&path, Some(&own)).is_ok());
+        }
     }
-    assert_eq!(site.get("/api/replay.wav").0, 401);
-    assert_eq!(site.request("POST /api/command", "").0, 401);
-    for path in ["/api/events", "/api/audio", "/api/tracks"] {
-        assert_eq!(site.open(path, None).err(), Some(401));
-        let path = format!("{path}?token=secret");
-        assert_eq!(
-            site.open(&path, Some("http://other.example")).err(),
-            Some(403)
-        );
-        assert!(
-            site.open(&path, Some(&format!("http://{}", site.host())))
-                .is_ok()
-        );
-    }
+}
+
+#[test]
+fn forget_erases_the_kept_audio_and_the_last_replay() {
+    let site = Site::new(None);
+    let settings = Settings {
+        delay_seconds: 1.0,
+        ..Settings::new(2, RATE_HZ)
+    };
+    let pipeline = Pipeline::start(&settings, &site.handle, Options::default()).unwrap();
+    site.await_tap();
+    let mut capture = pipeline.capture(2, &[0, 1]).unwrap();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut say = |level: f32, frames: usize| {
+        let noise = Vec::from_iter((0..2 * frames).map(|_| level * (rng.f32() - 0.5)));
+        assert!(capture.feed(&noise, Pace::Learner));
+    };
+    let replay = || site.command(json!({"command": "replay", "on": true})).0;
+    let peak = || (site.saved_replay().iter().step_by(3)).fold(0.0, |most, x| x.abs().max(most));
+    site.state_when(|_| {
+        say(1.0, SECOND);
+        replay() == 200
+    });
+    assert!(peak() > 0.4);
+    site.state_when(|state| {
+        say(1.0, SECOND / 100);
+        !state["status"]["clip_position_s"].is_null()
+    });
+
+    let (_, state) = site.command(json!({"command": "forget"}));
+    assert_eq!(
+        json!([state["replay"], state["can_save"], state["forgets"]]),
+        json!([null, false, 1])
+    );
+    assert_eq!((site.get("/api/replay.wav").0, replay()), (404, 400));
+    say(0.01, SECOND / 10);
+    site.state_when(|state| state["status"]["clip_position_s"].is_null());
+    // Nor does what was still in the delay line come back.
+    site.state_when(|_| {
+        say(0.01, SECOND / 4);
+        replay() == 200
+    });
+    assert!(peak() < 0.01);
 }
 
 #[test]
 fn bad_commands_are_refused_with_the_reason() {
-    let (handle, stage) = (Handle::default(), Stage::default());
-    let server = serve_demo(([127, 0, 0, 1], 0).into(), None, &handle, &stage).unwrap();
+    let (handle, room) = (Handle::default(), RoomControl::default());
+    let server = serve_demo(([127, 0, 0, 1], 0).into(), None, &handle, room).unwrap();
+    assert!(!server.url().contains("token"));
     let site = Site { handle, server };
     let _party = Party::start(&site.handle, false, Options::default()).unwrap();
     site.await_tap();
@@ -214,15 +279,11 @@ fn a_replay_is_separated_with_the_newest_filters_and_is_what_the_streams_carry()
     let mut heard = party.advance(10 * SECOND, Pace::Learner).unwrap();
     heard.append(&party.advance(SECOND / 2, Pace::RealTime).unwrap());
     thread::sleep(Duration::from_millis(500));
-    let mut socket = site.open("/api/tracks", None).unwrap();
+    let mut socket = site.stream("/api/tracks");
     let (_, state) = site.command(json!({"command": "replay", "on": true}));
     assert!(state["replay"]["length_s"].as_f64().unwrap() > 10.0);
 
-    let (_, file) = site.request("GET /api/replay.wav", "");
-    let samples = hound::WavReader::new(Cursor::new(file))
-        .unwrap()
-        .into_samples();
-    let tracks: Vec<f32> = samples.map(Result::unwrap).collect();
+    let tracks = site.saved_replay();
     let first_gain_db = |output: &[f32], channels| {
         let scores = heard.take.score(output, channels, SECOND / 10..2 * SECOND);
         scores.iter().map(|score| score.gain_db).sum::<f32>() / 3.0
@@ -257,10 +318,10 @@ fn a_stalled_client_skips_and_nine_others_miss_nothing() {
     let settings = Settings::new(4, RATE as u32);
     let pipeline = Pipeline::start(&settings, &site.handle, Options::default()).unwrap();
     site.await_tap();
-    let mut stalled = site.open("/api/tracks", None).unwrap();
+    let mut stalled = site.stream("/api/tracks");
     let length = 5 * RATE * 5 * 2;
     let listen = |_| {
-        let mut socket = site.open("/api/tracks", None).unwrap();
+        let mut socket = site.stream("/api/tracks");
         thread::spawn(move || receive(&mut socket, length))
     };
     let listeners = Vec::from_iter((0..9).map(listen));
@@ -291,7 +352,7 @@ fn a_tone_shows_in_its_band_at_its_level() {
     let pipeline =
         Pipeline::start(&Settings::new(2, 44_100), &site.handle, Options::default()).unwrap();
     site.await_tap();
-    let mut socket = site.open("/api/events", None).unwrap();
+    let mut socket = site.stream("/api/events");
     let tone = |n: usize| [0.1 * (n as f32 * std::f32::consts::TAU / 44.1).sin(); 2];
     let mut capture = pipeline.capture(2, &[0, 1]).unwrap();
     capture.feed(&Vec::from_iter((0..4410).flat_map(tone)), Pace::RealTime);

@@ -29,7 +29,7 @@ describe("the demo", () => {
   const isSeparated = ({ room }) => room.voices.every((voice) => voice.gain_db > 9);
 
   before(async () => {
-    demo = await launch("demo", "--listen", "0", "--no-play", "--token", "secret");
+    demo = await launch("demo", "--listen", "0", "--no-play", "--token", "secret~");
     page = await open(browser, demo.url, LAPTOP);
     await until("the report", () => demo.printed().includes("Ctrl-C"), 90);
     // These tests are of the page, so the learner gets a second chance.
@@ -159,10 +159,23 @@ describe("the demo", () => {
     await phone.close();
   });
 
-  test("forgets, and says that it is learning", async () => {
+  test("forgets, clears what it showed, and says that it is learning", async () => {
     const { status } = await demo.state();
     const lastId = Math.max(...status.talkers.map((talker) => talker.id));
+    // Whether the older half of the mixture's picture has anything in it, and the bars of over 5 s ago.
+    const past = () =>
+      page.evaluate(() => {
+        const canvas = document.querySelector("#mixture-lane canvas");
+        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width / 2, canvas.height);
+        const bars = [...document.querySelectorAll("#timeline path")];
+        return [data.some(Boolean), bars.some((path) => path.getBBox().x < -5)];
+      });
+    assert.deepEqual(await past(), [true, true]);
+    await demo.command({ command: "replay", on: true });
+    await page.waitForSelector("#save");
     await Promise.all([shows(page, "#phase", /Listening for voices|Still learning/), page.keyboard.press("f")]);
+    await page.waitForSelector("#save", { state: "hidden" });
+    assert.deepEqual(await past(), [false, false]);
     await demo.reaches("new talkers", ({ status }) => status.talkers[0]?.id > lastId);
     assert.deepEqual(page.faults, []);
   });
@@ -180,12 +193,44 @@ describe("the demo", () => {
     writeFileSync(input, wav);
     const run = await launch("run", "--input", input, "--output", "none", "--listen", "0");
     try {
-      await page.goto(run.url);
+      await page.goto(`${run.url}?token=${run.token}`);
       await page.waitForSelector("#room.row .person");
       await shows(page, "#mics-title", "Mic 4: dead");
       assert.equal(await page.locator("#play:visible, #gain-panel:visible, .hush:visible").count(), 0);
     } finally {
       assert.deepEqual([await run.stop(), await demo.stop()], [0, 0]);
     }
+  });
+});
+
+describe("a run that waits for its device", () => {
+  let run, page;
+  before(async () => {
+    run = await launch("run", "--input", "absent", "--output", "none", "--listen", "0");
+    page = await open(browser, run.url, LAPTOP);
+  });
+  after(() => Promise.all([page.close(), run.stop()]));
+
+  test("asks for the token, says when it is wrong, and remembers the right one", async () => {
+    await shows(page, "#lock", "needs the token");
+    assert.equal(await page.locator("main:visible, #lost:visible").count(), 0);
+    await page.keyboard.type("stäle\n");
+    await shows(page, "#lock", "wrong or out of date");
+    await page.keyboard.type(` ${run.token}\n`);
+    await shows(page, "#phase", "Waiting");
+    await page.reload();
+    await shows(page, "#phase", "Waiting");
+    assert.equal(await page.locator("#lock:visible").count(), 0);
+    assert.deepEqual(await page.context().cookies(), []);
+  });
+
+  test("says what is wrong with the input", () => shows(page, "#warnings [data-kind=input]", "absent"));
+
+  test("shows that it is waiting to record, which can be cancelled", async () => {
+    await page.click("#record");
+    await shows(page, "#record", "Waiting to record");
+    await page.click("#record");
+    await shows(page, "#record", /^Record$/);
+    assert.equal((await run.state()).status.recording_wanted, false);
   });
 });

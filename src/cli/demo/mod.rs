@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::run::Service;
 use super::{Failure, say};
 use crate::config::{Config, Endpoint, Listen};
-use crate::demo::{Party, Stage};
+use crate::demo::{Party, RoomControl};
 use crate::live::devices::{self, Stream};
 use crate::live::{Command, Handle, Options, Pipeline};
 use crate::separator::Effort;
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDR")]
     listen: Option<Listen>,
 
-    /// The secret that HTTP clients must show [default: none on loopback, else a random one]
+    /// The secret that HTTP clients must show [default: none on loopback, else a new random one]
     #[arg(long)]
     token: Option<String>,
 
@@ -70,8 +70,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
         ..Config::default()
     };
     config.validate().map_err(Failure::usage)?;
-    let (handle, stage) = (Handle::default(), Stage::default());
-    let server = open_page(&args, &handle, &stage)?;
+    let (handle, room) = (Handle::default(), RoomControl::default());
+    let server = open_page(&args, &handle, &room)?;
     let folder = report::folder(args.dir.clone())?;
     handle.record_to(Some(folder.clone()), false);
     match &server {
@@ -99,7 +99,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         db: GAIN_DB,
     })?;
     thread::scope(|scope| {
-        let performance = scope.spawn(|| party.perform(&stage));
+        let running = scope.spawn(|| party.run(&room));
         let host = || {
             let service = Service::start(false).map_err(Failure::other)?;
             // With a page, the party began at once, and a second one is measured beside it.
@@ -110,10 +110,10 @@ pub fn run(args: Args) -> Result<(), Failure> {
                     server.url()
                 ))?;
             }
-            let goes_on = || !service.must_stop() && !performance.is_finished();
+            let goes_on = || !service.must_stop() && !running.is_finished();
             if speaker.is_some() {
                 let is_wanted = || goes_on() && !server.as_ref().is_some_and(Server::is_attended);
-                tour::lead(&handle, &stage, |seconds| wait(seconds, is_wanted))?;
+                tour::lead(&handle, &room, |seconds| wait(seconds, is_wanted))?;
             }
             if server.is_some() {
                 wait(f32::INFINITY, goes_on);
@@ -122,22 +122,22 @@ pub fn run(args: Args) -> Result<(), Failure> {
             Ok::<(), Failure>(())
         };
         let hosted = host();
-        stage.close();
-        let performed = performance.join();
-        performed.map_err(|_| Failure::other("the simulated room has failed"))??;
+        room.close();
+        let ran = running.join();
+        ran.map_err(|_| Failure::other("the simulated room has failed"))??;
         hosted
     })
 }
 
-fn open_page(args: &Args, handle: &Handle, stage: &Stage) -> Result<Option<Server>, Failure> {
-    let serve = |address| serve_demo(address, args.token.as_deref(), handle, stage);
+fn open_page(args: &Args, handle: &Handle, room: &RoomControl) -> Result<Option<Server>, Failure> {
+    let serve = |address| serve_demo(address, args.token.as_deref(), handle, room.clone());
     let local = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let server = match args.listen {
         Some(Listen(address)) => serve(address),
         None if io::stdout().is_terminal() => serve(local(USUAL_PORT)).or_else(|_| serve(local(0))),
         None => return Ok(None),
     };
-    server.map(Some).map_err(Failure::other)
+    Ok(Some(server?))
 }
 
 /// Only a device that was asked for by name has to be there.

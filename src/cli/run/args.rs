@@ -92,7 +92,7 @@ pub struct Args {
     /// Serve the page and the status over HTTP; a bare port means loopback
     #[arg(long, value_name = "ADDR", help_heading = "Watching")]
     listen: Option<Listen>,
-    /// The secret that HTTP clients must show [default: none on loopback, else a random one]
+    /// The secret that HTTP clients must show [default: a random one, kept in ~/.local/state/unbabble/token]
     #[arg(long, help_heading = "Watching")]
     token: Option<String>,
     /// How to write logs to standard error [default: text]

@@ -2,6 +2,7 @@
 
 mod args;
 mod console;
+mod listen;
 mod service;
 
 use std::thread;
@@ -12,9 +13,7 @@ use console::Console;
 pub(super) use service::Service;
 
 use super::{Exit, Failure};
-use crate::config::{Config, Listen};
 use crate::live::{self, Dropouts, Handle, Options, Session};
-use crate::web;
 
 const STEP: Duration = Duration::from_millis(50);
 
@@ -45,7 +44,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let config = args.config()?;
     let mut console = Console::start(&config);
     let handle = Handle::default();
-    let _server = serve(&config, &handle)?;
+    let _server = listen::serve(&config, &handle)?;
 
     let options = Options {
         realtime: true,
@@ -90,19 +89,4 @@ pub fn run(args: Args) -> Result<(), Failure> {
         "stopped"
     );
     Ok(finished?)
-}
-
-/// Serves HTTP, if that is asked for, until the result is dropped.
-fn serve(config: &Config, handle: &Handle) -> Result<Option<web::Server>, Failure> {
-    let Some(Listen(address)) = config.listen else {
-        return Ok(None);
-    };
-    let server = web::serve(address, config.token.as_deref(), handle).map_err(Failure::other)?;
-    // A token that was made up must be shown; the user's own stays out of the logs.
-    let url = match (&config.token, server.url().split_once(['?', '#'])) {
-        (Some(_), Some((bare, _))) => bare,
-        _ => server.url(),
-    };
-    tracing::info!("serving {url}");
-    Ok(Some(server))
 }

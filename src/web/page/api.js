@@ -1,5 +1,7 @@
 // The server's API, as docs/api.md describes it.
 
+import { encodedToken } from "./token.js";
+
 /**
  * @typedef {{ id: number, slot: number, active: boolean, learning: boolean, azimuth_deg: number | null }} Talker
  * @typedef {{ state: string, level_db: number, clipping: boolean }} Mic
@@ -19,7 +21,8 @@
  * @property {boolean} suppress
  * @property {boolean} learning_paused
  * @property {string | null} recording
- * @property {{ message: string }[]} warnings
+ * @property {boolean} recording_wanted
+ * @property {{ kind: string, message: string }[]} warnings
  *
  * @typedef {object} State
  * @property {"state"} type
@@ -28,6 +31,7 @@
  * @property {Record<number, string>} names
  * @property {{ position_s: number, length_s: number } | null} replay
  * @property {boolean} can_save
+ * @property {number} forgets
  * @property {{ voices: Voice[], fan: Seat, noise: boolean } | null} room
  *
  * @typedef {{ type: "format", tracks: number, columns_per_s: number, bands_hz: number[] }} SpectraFormat
@@ -36,34 +40,70 @@
  */
 
 const RETRY_MS = 1000;
+/** Stopping a recording can take 10 s. */
+const TIMEOUT_MS = 30_000;
 
 /** Fires `refusal`, with the reason as its detail, when a command fails. */
 export const commands = new EventTarget();
 
-let sending = Promise.resolve();
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ */
+async function request(path, options) {
+  const headers = { authorization: `Bearer ${encodedToken()}` };
+  const response = await fetch(path, { headers, ...options });
+  if (response.status === 401) throw new Error("the token was refused", { cause: 401 });
+  if (!response.ok) throw new Error((await response.json()).error);
+  return response;
+}
+
+/** @param {Error} error */
+const refuse = (error) => void commands.dispatchEvent(new CustomEvent("refusal", { detail: error.message }));
+
+/** A WebSocket does not say why it failed, so this asks. */
+export const isLocked = () =>
+  request("api/state", { signal: AbortSignal.timeout(RETRY_MS) }).then(
+    () => false,
+    (error) => error.cause === 401,
+  );
+
+const queues = { record: Promise.resolve(), other: Promise.resolve() };
 
 /**
- * Sends commands one after another, so that they arrive in order.
+ * Sends commands one after another, so that they arrive in order. None waits for a recording to stop.
  * @param {Command} command
  */
 export function send(command) {
-  sending = sending
-    .then(async () => {
-      const request = { method: "POST", body: JSON.stringify(command), signal: AbortSignal.timeout(10_000) };
-      const response = await fetch("api/command", request);
-      if (!response.ok) throw new Error((await response.json()).error);
-    })
-    .catch((error) => void commands.dispatchEvent(new CustomEvent("refusal", { detail: error.message })));
+  const queue = command.command === "record" ? "record" : "other";
+  const post = async () => {
+    await request("api/command", {
+      method: "POST",
+      body: JSON.stringify(command),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+  };
+  queues[queue] = queues[queue].then(post).catch(refuse);
+}
+
+/** Not a link, which would leave the token in the list of downloads. */
+export function saveReplay() {
+  const save = async () => {
+    const href = URL.createObjectURL(await (await request("api/replay.wav")).blob());
+    Object.assign(document.createElement("a"), { href, download: "unbabble-replay.wav" }).click();
+    setTimeout(() => URL.revokeObjectURL(href), RETRY_MS);
+  };
+  save().catch(refuse);
 }
 
 /**
  * Keeps a stream open, and gives a function that closes it for good.
  * @template Text
  * @param {string} path
- * @param {number} patienceMs A stream that is silent for this long counts as lost.
+ * @param {number} timeoutMs A stream that is silent for this long counts as lost.
  * @param {{ text(message: Text): void, bytes(data: ArrayBuffer): void, lost?(): void }} on
  */
-export function follow(path, patienceMs, on) {
+export function follow(path, timeoutMs, on) {
   /** @type {WebSocket} */
   let socket;
   let timer = 0;
@@ -82,15 +122,15 @@ export function follow(path, patienceMs, on) {
     after(RETRY_MS, open);
   };
   const open = () => {
-    socket = new WebSocket(new URL(path, location.href.replace(/^http/, "ws")));
+    socket = new WebSocket(new URL(`${path}?token=${encodedToken()}`, location.href.replace(/^http/, "ws")));
     socket.binaryType = "arraybuffer";
     socket.onclose = retry;
     socket.onmessage = ({ data }) => {
-      after(patienceMs, retry);
+      after(timeoutMs, retry);
       if (typeof data === "string") on.text(JSON.parse(data));
       else on.bytes(data);
     };
-    after(patienceMs, retry);
+    after(timeoutMs, retry);
   };
   open();
   return close;

@@ -1,7 +1,7 @@
 // The buttons at the foot of the page, the faders, and the keys.
 
-/** @import { Command, Fader, State } from "./api.js" */
-import { send } from "./api.js";
+/** @import { Command, Fader, State, Status } from "./api.js" */
+import { saveReplay, send } from "./api.js";
 import { find, press, style, write } from "./dom.js";
 import { isSounding, toggleSound } from "./sound.js";
 import { choose, colour, hear, nameOf } from "./talkers.js";
@@ -17,7 +17,7 @@ const SWITCHES = {
   flip: ["mixture", (state) => state.status.mix.mixture],
   replay: ["replay", (state) => state.replay !== null],
   suppress: ["suppress", (state) => state.status.suppress],
-  record: ["record", (state) => state.status.recording !== null],
+  record: ["record", (state) => state.status.recording_wanted],
   noise: ["noise", (state) => state.room?.noise ?? false],
 };
 
@@ -29,16 +29,16 @@ find("#sound").onclick = () => {
   press(find("#sound"), isSounding());
 };
 find("#everyone").onclick = () => hear(null);
+find("#save").onclick = saveReplay;
 find("#reset").onclick = () => send({ command: "reset" });
 find("#forget").onclick = () => {
-  send({ command: "replay", on: false });
   send({ command: "forget" });
   hear(null);
 };
 bindFader(find("#master"), null);
 
 addEventListener("keydown", (event) => {
-  const typing = event.target instanceof HTMLInputElement && event.target.type === "text";
+  const typing = event.target instanceof HTMLInputElement && event.target.type !== "range";
   if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey || !shown) return;
   if (/^[1-9]$/.test(event.key)) choose(shown, Number(event.key) - 1);
   for (const button of document.querySelectorAll("button")) {
@@ -76,6 +76,15 @@ export function showFader(fader, { gain_db, muted }) {
   press(find(".mute", fader), muted);
 }
 
+/** @param {Status} status */
+function showRecord({ recording, recording_wanted }) {
+  const [button, isWaiting] = [find("#record"), recording_wanted && !recording];
+  const label = recording_wanted ? "Recording" : recording ? "Finishing…" : "Record";
+  write(button, isWaiting ? "Waiting to record · cancel" : label);
+  button.classList.toggle("waiting", isWaiting);
+  button.title = recording ?? "Records a file for each talker, on the server";
+}
+
 /** @param {State} state */
 export function showControls(state) {
   shown = state;
@@ -88,8 +97,7 @@ export function showControls(state) {
   const left = replay && Math.ceil(replay.length_s - replay.position_s);
   write(find("#replay-label"), replay ? `Stop · ${left} s` : "Replay 15 s");
   style(find("#replay"), { played: replay ? replay.position_s / replay.length_s : 0 });
-  write(find("#record"), status.recording ? "Recording" : "Record");
-  find("#record").title = status.recording ?? "Records a file for each talker, on the server";
+  showRecord(status);
   find("#save").hidden = !state.can_save;
   showFader(find("#master"), master);
 }

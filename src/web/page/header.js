@@ -12,8 +12,9 @@ const METER_DB = 70;
 function phase({ status, replay }) {
   const count = status.talkers.length;
   const voices = count === 1 ? "1 voice" : `${count} voices`;
-  if (status.state === "waiting") return ["bad", "Waiting for audio"];
-  if (replay) return ["replay", "Replay · learning paused"];
+  const hasNoInput = status.warnings.some((warning) => warning.kind === "input");
+  if (status.state === "waiting") return ["bad", hasNoInput ? "Waiting for an input" : "Waiting for audio"];
+  if (replay) return ["replay", status.recording && !status.learning_paused ? "Replay" : "Replay · learning paused"];
   if (status.learning_paused) return ["replay", "Learning paused"];
   if (count === 0) return ["learning", "Listening for voices"];
   if (status.talkers.some((talker) => talker.learning)) return ["learning", `Still learning · ${voices}`];
@@ -60,7 +61,10 @@ export function showHeader(state) {
   write(find("#dropouts"), String(breaks));
   find("#dropouts").classList.toggle("bad", breaks > 0);
   showMics(mics);
-  notice("#warnings", warnings.map((warning) => warning.message).join("\n"));
+  repeat(find("#warnings"), "#warning", warnings.length).forEach((line, index) => {
+    line.dataset.kind = warnings[index].kind;
+    write(line, warnings[index].message);
+  });
 }
 
 /** @param {boolean} connected */

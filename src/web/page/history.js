@@ -22,6 +22,10 @@ let drawn;
 /** @type {number[]} Each slot's highest level since the last moment. */
 let peaks = [];
 
+export function clearHistory() {
+  [moments, peaks] = [[], []];
+}
+
 /** @param {number[]} levels */
 export function noteLevels(levels) {
   peaks = levels.map((level, slot) => Math.max(level, peaks[slot] ?? 0));
@@ -37,7 +41,7 @@ export function noteState({ status, room, replay }) {
   /** @type {number[]} */
   const speech = [];
   // While learning is paused, nobody keeps track of who speaks.
-  for (const { slot, active } of replay || status.learning_paused ? [] : status.talkers) {
+  for (const { slot, active } of (replay && !status.recording) || status.learning_paused ? [] : status.talkers) {
     if (active) speech[slot] = Math.max(FAINTEST, (peaks[slot] ?? 0) ** 2);
   }
   moments = [...moments.filter((moment) => moment.atS > atS - SPAN_S), { atS, speech, gains, mean }];

@@ -57,6 +57,8 @@ export function showLanes(state) {
   press(find("button", mixtureLane), mix.mixture);
   write(find(".tag", mixtureLane), tag);
   find("#nobody").hidden = talkers.length > 0;
+  const isWaiting = state.status.state === "waiting";
+  write(find("#nobody"), isWaiting ? "No audio is coming in." : "Each voice will appear here as it is found.");
 
   repeat(find("#talker-lanes"), "#lane", mix.slots.length, prepare).forEach((lane, slot) => {
     const [talker, name] = [talkerIn(state, slot), nameOf(state, slot)];

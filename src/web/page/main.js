@@ -1,15 +1,16 @@
 // Hands what the server sends to each part of the page. The server holds all state, so every page agrees.
 
 /** @import { SpectraFormat, State } from "./api.js" */
-import { follow } from "./api.js";
+import { follow, isLocked } from "./api.js";
 import { showControls } from "./controls.js";
 import { showConnection, showHeader } from "./header.js";
-import { noteLevels, noteState, showHistory } from "./history.js";
+import { clearHistory, noteLevels, noteState, showHistory } from "./history.js";
 import { canvases, showLanes } from "./lanes.js";
 import { pulse, showRoom } from "./room.js";
 import { Spectrograms } from "./spectrogram.js";
+import { showLock } from "./token.js";
 
-const PATIENCE_MS = 3000;
+const TIMEOUT_MS = 3000;
 /** Between pictures, for those who have asked for less motion. */
 const CALM_MS = 250;
 /** What is left of a pulse at the next message. */
@@ -23,6 +24,7 @@ let news;
 /** @type {number[]} How loud each slot is. */
 let levels = [];
 let isDue = false;
+let forgets = 0;
 
 /** Paints only the newest, so a slow device skips pictures and does not fall behind. */
 function paintSoon() {
@@ -38,15 +40,18 @@ function paintSoon() {
   setTimeout(() => requestAnimationFrame(paint), calm.matches ? CALM_MS : 0);
 }
 
-// The token is in a cookie by now, and has no place on a projector.
-history.replaceState(null, "", location.pathname);
-
-follow("api/events", PATIENCE_MS, {
+follow("api/events", TIMEOUT_MS, {
   /** @param {State | SpectraFormat | { type: "gap" }} message */
   text(message) {
     if (message.type === "format") spectrograms = new Spectrograms(message);
     if (message.type !== "state") return;
     news = message;
+    showLock(false);
+    if (message.forgets !== forgets) {
+      forgets = message.forgets;
+      spectrograms?.clear(canvases());
+      clearHistory();
+    }
     if (message.status.state === "waiting") levels = [];
     noteState(message);
     paintSoon();
@@ -60,6 +65,7 @@ follow("api/events", PATIENCE_MS, {
   lost() {
     [news, levels] = [undefined, []];
     showConnection(false);
+    void isLocked().then(showLock);
     paintSoon();
   },
 });

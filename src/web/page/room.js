@@ -21,7 +21,7 @@ let figures = [];
  * @param {State} state
  * @returns {Figure[]}
  */
-function cast(state) {
+function figuresOf(state) {
   if (state.room) {
     const found = (/** @type {Voice} */ voice) => talkerIn(state, voice.slot)?.slot ?? null;
     return state.room.voices.map((voice) => ({ slot: found(voice), seat: voice, voice }));
@@ -78,7 +78,7 @@ function showArray(positions) {
 
 /** @param {State} state */
 export function showRoom(state) {
-  [shown, figures] = [state, cast(state)];
+  [shown, figures] = [state, figuresOf(state)];
   const { room, status } = state;
   const inRow = !status.positions_m || figures.some((figure) => !figure.seat);
   find("#room").classList.toggle("row", inRow);

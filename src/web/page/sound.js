@@ -7,7 +7,7 @@ import { follow } from "./api.js";
 const LEAD_S = { first: 0.12, step: 0.05, most: 0.5 };
 /** With this much more than the lead in hand, audio is skipped to catch up. */
 const SLACK_S = 0.4;
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 /** @type {(() => void) | null} */
 let stop = null;
@@ -31,7 +31,7 @@ export function toggleSound(sampleRate) {
   let format;
   let [leadS, nextS] = [LEAD_S.first, 0];
 
-  const close = follow("api/audio", PATIENCE_MS, {
+  const close = follow("api/audio", TIMEOUT_MS, {
     /** @param {AudioFormat | { type: "gap" }} message */
     text(message) {
       if (message.type === "format") format = message;

@@ -59,6 +59,12 @@ export class Spectrograms {
     });
   }
 
+  /** @param {HTMLCanvasElement[]} canvases */
+  clear(canvases) {
+    this.#waiting = [];
+    for (const canvas of canvases) canvas.getContext("2d")?.clearRect(0, 0, canvas.width, canvas.height);
+  }
+
   /** @param {HTMLCanvasElement[]} canvases One for each track. */
   draw(canvases) {
     const { bands, width, palettes } = this;

@@ -7,10 +7,12 @@ use std::thread;
 use crossbeam_channel::{Sender, bounded};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Heard, Party, RATE_HZ, Returns, SEATS};
+use super::party::{Collector, Heard, Party, RATE_HZ, SEATS};
 use crate::live::{Error, Pace};
 use crate::room::{Scene, VOICE_TOPICS};
+use crate::web::Simulation;
 
 const STEP_FRAMES: usize = RATE_HZ as usize / 50;
 /// Rendered ahead, for working out the echoes of a new seat takes longer than a step.
@@ -33,7 +35,7 @@ const FAN: Seat = Seat {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
 #[allow(missing_docs)]
-pub enum Cue {
+pub enum RoomChange {
     /// Has someone walk to another seat.
     Move {
         voice: usize,
@@ -50,11 +52,11 @@ pub enum Cue {
 
 /// A place as seen from the array.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Seat {
+struct Seat {
     /// Anticlockwise from the x axis.
-    pub azimuth_deg: f32,
+    azimuth_deg: f32,
     /// Along the floor.
-    pub distance_m: f32,
+    distance_m: f32,
 }
 
 impl Seat {
@@ -75,12 +77,12 @@ impl Seat {
 
 /// A simulated person.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Voice {
+pub(crate) struct Voice {
     /// What they talk about.
     pub topic: &'static str,
     /// Where they really are, or are walking to.
     #[serde(flatten)]
-    pub seat: Seat,
+    seat: Seat,
     /// Whether they have been silenced.
     pub silent: bool,
     /// The slot that sounded most like them when they last spoke.
@@ -89,18 +91,18 @@ pub struct Voice {
     pub gain_db: Option<f32>,
 }
 
-/// The truth about the room, which the separator never sees.
+/// The room as it really is, which the separator never sees.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Truth {
+struct RoomState {
     /// Everyone in it.
     pub voices: Vec<Voice>,
     /// Where the fan is.
-    pub fan: Seat,
+    fan: Seat,
     /// Whether it is on.
     pub noise: bool,
 }
 
-impl Default for Truth {
+impl Default for RoomState {
     fn default() -> Self {
         let voice = |((azimuth_deg, distance_m), topic)| Voice {
             topic,
@@ -120,7 +122,7 @@ impl Default for Truth {
     }
 }
 
-impl Truth {
+impl RoomState {
     fn voice(&mut self, voice: usize) -> Result<&mut Voice, Error> {
         let count = self.voices.len();
         self.voices.get_mut(voice).ok_or_else(|| {
@@ -131,24 +133,23 @@ impl Truth {
     }
 }
 
-/// A cheap, cloneable handle on the room of a party that [performs](Party::perform).
+/// A cheap, cloneable handle on the room of a party that [runs](Party::run) in real time.
 #[derive(Clone, Default)]
-pub struct Stage {
-    truth: Arc<Mutex<Truth>>,
+pub struct RoomControl {
+    room: Arc<Mutex<RoomState>>,
     closed: Arc<AtomicBool>,
 }
 
-impl Stage {
-    /// The room now.
-    pub fn truth(&self) -> Truth {
-        self.truth.lock().clone()
+impl RoomControl {
+    pub(crate) fn voices(&self) -> Vec<Voice> {
+        self.room.lock().voices.clone()
     }
 
     /// Changes the room. The array hears it within a quarter of a second.
-    pub fn cue(&self, cue: Cue) -> Result<(), Error> {
-        let mut truth = self.truth.lock();
-        match cue {
-            Cue::Move {
+    pub fn change(&self, change: RoomChange) -> Result<(), Error> {
+        let mut room = self.room.lock();
+        match change {
+            RoomChange::Move {
                 voice,
                 azimuth_deg,
                 distance_m,
@@ -159,16 +160,16 @@ impl Stage {
                         "a seat needs a finite direction and a distance of {least} to {most} m"
                     )));
                 }
-                truth.voice(voice)?.seat = Seat {
+                room.voice(voice)?.seat = Seat {
                     azimuth_deg: azimuth_deg.rem_euclid(360.0),
                     distance_m,
                 };
             }
-            Cue::Silence { voice, on } => truth.voice(voice)?.silent = on,
-            Cue::Noise { on } => truth.noise = on,
-            Cue::Reset {} => {
-                truth.noise = false;
-                for (voice, first) in truth.voices.iter_mut().zip(Truth::default().voices) {
+            RoomChange::Silence { voice, on } => room.voice(voice)?.silent = on,
+            RoomChange::Noise { on } => room.noise = on,
+            RoomChange::Reset {} => {
+                room.noise = false;
+                for (voice, first) in room.voices.iter_mut().zip(RoomState::default().voices) {
                     (voice.seat, voice.silent) = (first.seat, false);
                 }
             }
@@ -176,24 +177,24 @@ impl Stage {
         Ok(())
     }
 
-    /// Ends the performance.
+    /// Ends [`Party::run`].
     pub fn close(&self) {
         self.closed.store(true, Ordering::Relaxed);
     }
 
-    /// Keeps the scene as the truth has it and scores what comes back, as fast as `mics` is read.
-    fn direct(
+    /// Keeps the scene as it is wanted and scores what comes back, as fast as `mics` is read.
+    fn simulate(
         &self,
         scene: &mut Scene,
-        returns: &mut Returns,
+        collector: &mut Collector,
         mics: Sender<Vec<f32>>,
     ) -> Result<(), Error> {
-        let mut shown = Truth::default();
+        let mut shown = RoomState::default();
         // Making the fan takes too long to be done while the audio runs.
         set_fan(scene, false);
-        let mut heard = returns.collect()?;
+        let mut heard = collector.collect()?;
         for step in 1usize.. {
-            let mut wanted = self.truth();
+            let mut wanted = self.room.lock().clone();
             for (voice, shown) in wanted.voices.iter_mut().zip(&shown.voices) {
                 let is_striding = step % STEPS_PER_STRIDE == 0;
                 voice.seat = if is_striding {
@@ -205,13 +206,13 @@ impl Stage {
             rearrange(scene, &shown, &wanted);
             shown = wanted;
             let take = scene.render(STEP_FRAMES);
-            returns.pending.append(&take);
+            collector.pending.append(&take);
             if self.closed.load(Ordering::Relaxed) {
                 break;
             }
             mics.send(take.mix).map_err(|_| Error::NotRunning)?;
             if step % STEPS_PER_SCORE == 0 {
-                heard.append(&returns.collect()?);
+                heard.append(&collector.collect()?);
                 heard.keep_last(SCORED_FRAMES);
                 self.score(&heard);
             }
@@ -221,7 +222,7 @@ impl Stage {
 
     fn score(&self, heard: &Heard) {
         let scores = heard.score(SCORED_FRAMES);
-        for (voice, score) in self.truth.lock().voices.iter_mut().zip(scores) {
+        for (voice, score) in self.room.lock().voices.iter_mut().zip(scores) {
             voice.gain_db = (!voice.silent).then_some(score.gain_db);
             if !voice.silent {
                 voice.slot = score.output;
@@ -230,7 +231,21 @@ impl Stage {
     }
 }
 
-fn rearrange(scene: &mut Scene, shown: &Truth, wanted: &Truth) {
+/// `move`, `silence`, `noise` and `reset`, as docs/api.md describes them.
+impl Simulation for RoomControl {
+    fn state(&self) -> Value {
+        // Through text, or an `f32` of 1.1 would be sent as 1.100000023841858.
+        let text = serde_json::to_string(&*self.room.lock());
+        text.and_then(|text| text.parse()).unwrap_or_default()
+    }
+
+    fn command(&self, command: Value) -> Result<(), Error> {
+        let refused = |error| Error::Refused(format!("this is not a command: {error}"));
+        self.change(RoomChange::deserialize(command).map_err(refused)?)
+    }
+}
+
+fn rearrange(scene: &mut Scene, shown: &RoomState, wanted: &RoomState) {
     for (index, (shown, wanted)) in shown.voices.iter().zip(&wanted.voices).enumerate() {
         if shown.seat != wanted.seat {
             let seat = (scene.room()).seat(wanted.seat.azimuth_deg, wanted.seat.distance_m);
@@ -253,13 +268,13 @@ fn level_db(on: bool) -> f32 {
 }
 
 impl Party {
-    /// Lets the party go on in real time, until the stage is closed.
-    pub fn perform(mut self, stage: &Stage) -> Result<(), Error> {
+    /// Lets the party go on in real time, until `control` is closed.
+    pub fn run(mut self, control: &RoomControl) -> Result<(), Error> {
         let (sender, mics) = bounded::<Vec<f32>>(STEPS_AHEAD);
         thread::scope(|scope| {
             let capture = &mut self.capture;
             scope.spawn(move || mics.iter().all(|step| capture.feed(&step, Pace::RealTime)));
-            stage.direct(&mut self.scene, &mut self.returns, sender)
+            control.simulate(&mut self.scene, &mut self.collector, sender)
         })?;
         self.pipeline.finish()
     }

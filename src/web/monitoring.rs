@@ -1,11 +1,11 @@
 //! What monitoring reads: `/health`, `/status` and `/metrics`.
 
 use axum::http::StatusCode;
-use axum::response::IntoResponse;
 use axum::routing::get;
-use axum::{Json, Router, extract};
+use axum::{Extension, Json, Router, extract};
 
-use crate::live::{Handle, State, Status};
+use super::guard::Trusted;
+use crate::live::{Handle, State, Status, Trouble};
 use crate::separator::MicState;
 
 type Watched = extract::State<Handle>;
@@ -23,12 +23,22 @@ pub(super) fn routes(handle: &Handle) -> Router {
         .with_state(handle.clone())
 }
 
-/// It is open to all, so it does not say whether anyone is in the room.
-async fn health(handle: Watched) -> impl IntoResponse {
-    match handle.status().state {
-        State::Waiting => (StatusCode::SERVICE_UNAVAILABLE, "waiting for audio\n"),
-        State::Listening | State::Separating => (StatusCode::OK, "ok\n"),
-    }
+/// It is open to all, so it does not say whether anyone is in the room, nor name files to strangers.
+async fn health(
+    handle: Watched,
+    Extension(Trusted(trusted)): Extension<Trusted>,
+) -> (StatusCode, String) {
+    let Status {
+        state, warnings, ..
+    } = handle.status();
+    let stopped = warnings.iter().find(|w| w.kind == Trouble::Recording);
+    let reason = match (stopped, state) {
+        (Some(warning), _) if trusted => &warning.message,
+        (Some(_), _) => "the recording has stopped",
+        (None, State::Waiting) => "waiting for audio",
+        (None, _) => return (StatusCode::OK, "ok\n".into()),
+    };
+    (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n"))
 }
 
 /// Prometheus's text format. No label holds anything that a user or a device wrote.
