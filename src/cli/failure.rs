@@ -32,7 +32,7 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-/// A message that names the cause and the mend, and an exit code.
+/// A message that names the cause and the fix, and an exit code.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {

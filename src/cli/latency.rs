@@ -1,11 +1,11 @@
 //! `unbabble latency`.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 
 use serde::Serialize;
-use tempfile::NamedTempFile;
 
+use super::staging::{Overwrite, Staging};
 use super::{Failure, SeparationArgs, note, say};
 use crate::config::Config;
 use crate::files::WriteError;
@@ -81,11 +81,14 @@ pub fn run(args: Args) -> Result<(), Failure> {
     // SAFETY: no thread has been started yet.
     unsafe { live::devices::prepare_process() };
     let configs = args.configs()?;
-    let chart = args
-        .chart
-        .as_deref()
-        .map(|path| Chart::new(path, args.force));
-    let chart = chart.transpose()?;
+    let overwrite = Overwrite {
+        input: None,
+        force: args.force,
+    };
+    if let Some(path) = &args.chart {
+        overwrite.check(path)?;
+        tempfile::tempfile_in(path.parent().unwrap_or(path)).map_err(WriteError::at(path))?;
+    }
     let measure = match args.input {
         Some(_) => latency::loopback,
         None => latency::simulated,
@@ -121,7 +124,14 @@ pub fn run(args: Args) -> Result<(), Failure> {
             _ => say(format_args!("{}\n{}", table(&runs), advice(&runs)))?,
         }
     }
-    chart.map_or(Ok(()), |chart| chart.finish(&latency::chart(&runs)))
+    if let Some(path) = &args.chart {
+        let mut staging = Staging::new(overwrite)?;
+        staging.file(path, |file| {
+            file.write_all(latency::chart(&runs).as_bytes())
+        })?;
+        staging.commit()?;
+    }
+    Ok(())
 }
 
 impl Args {
@@ -155,39 +165,6 @@ impl Args {
             config.validate().map(|()| config).map_err(Failure::usage)
         };
         buffers_ms.into_iter().map(config).collect()
-    }
-}
-
-/// A chart's file, which is known to be writable before the measurement and appears only after it.
-struct Chart<'a> {
-    path: &'a Path,
-    file: NamedTempFile,
-    force: bool,
-}
-
-impl<'a> Chart<'a> {
-    fn new(path: &'a Path, force: bool) -> Result<Self, Failure> {
-        if path.exists() && !force {
-            let path = path.display();
-            return Err(Failure::output(format_args!(
-                "{path} exists: choose another name, or add --force"
-            )));
-        }
-        let folder = path.parent().unwrap_or(path);
-        let file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path));
-        let file = file.map_err(WriteError::at(path))?;
-        Ok(Self { path, file, force })
-    }
-
-    fn finish(mut self, svg: &str) -> Result<(), Failure> {
-        let written = self.file.write_all(svg.as_bytes()).and_then(|()| {
-            match self.force {
-                true => self.file.persist(self.path),
-                false => self.file.persist_noclobber(self.path),
-            }
-            .map_err(io::Error::from)
-        });
-        Ok(written.map(drop).map_err(WriteError::at(self.path))?)
     }
 }
 

@@ -8,10 +8,11 @@ mod failure;
 mod ica;
 mod latency;
 mod man;
+mod partial;
 mod run;
 mod separate;
 mod separation;
-mod stage;
+mod staging;
 
 use std::fmt::Display;
 use std::io::{self, Write};

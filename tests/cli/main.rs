@@ -3,7 +3,11 @@
 mod demo;
 mod formats;
 mod frame;
+#[cfg(unix)]
+mod listen;
 mod outputs;
+#[cfg(unix)]
+mod privacy;
 mod separate;
 
 use std::fs;
@@ -66,6 +70,8 @@ impl Folder {
     fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_unbabble"));
         command.args(args.split_whitespace()).current_dir(&self.0);
+        command.env("XDG_STATE_HOME", self.path("state"));
+        command.env_remove("STATE_DIRECTORY");
         command
     }
 

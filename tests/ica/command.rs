@@ -179,4 +179,6 @@ fn trouble_is_said_and_nothing_is_lost() {
     }
     assert_eq!(folder.audio("in.wav"), data);
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 2);
+    fs::write(folder.0.path().join("in.csv"), "1.234;5.678\n2.345;6.789\n").unwrap();
+    assert!(folder.run("in.csv -o out.csv", 3).1.contains("--decimal"));
 }

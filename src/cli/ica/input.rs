@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Args, extension};
+use super::args::Args;
 use crate::cli::{Failure, note};
 use crate::files::Reader;
-use crate::files::table::{self, Request};
+use crate::files::table::{self, Request, TableError};
 use crate::ica::{self, DMatrix, Fit, MAX_SAMPLES, Options};
 
 pub struct Input {
@@ -19,6 +19,14 @@ enum Samples {
     Audio(DMatrix<f32>),
     /// In double precision, because readings may be small changes on a large offset.
     Table(DMatrix<f64>),
+}
+
+/// In lower case, and empty if there is none.
+pub fn extension(path: &Path) -> String {
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }
 
 pub fn is_table(path: &Path) -> bool {
@@ -86,8 +94,18 @@ impl Input {
             decimal: args.decimal(),
             max_values: MAX_SAMPLES,
         };
-        let unreadable =
-            |cause| Failure::input(format!("cannot read {}: {cause}", args.input.display()));
+        let unreadable = |cause| {
+            let advice = match cause {
+                TableError::Ambiguous(_) => ": say which with --decimal point or --decimal comma",
+                TableError::SplitNumbers => {
+                    ": if they are, say --decimal comma and separate columns by semicolons; \
+                     if not, say --decimal point"
+                }
+                _ => "",
+            };
+            let path = args.input.display();
+            Failure::input(format!("cannot read {path}: {cause}{advice}"))
+        };
         let table = table::read(&args.input, request).map_err(unreadable)?;
         for column in &table.others {
             note(format_args!(

@@ -5,8 +5,6 @@ mod input;
 mod messages;
 mod output;
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::{Failure, note, progress_bar};
@@ -115,12 +113,4 @@ fn rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
         .row_iter()
         .map(|row| row.iter().copied().collect())
         .collect()
-}
-
-/// In lower case, and empty if there is none.
-fn extension(path: &Path) -> String {
-    path.extension()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
 }

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::input::is_table;
-use super::{Args, extension};
-use crate::cli::stage::{BLOCK_FRAMES, Overwrite, Stage, existing_folder};
+use super::args::Args;
+use super::input::{extension, is_table};
+use crate::cli::staging::{BLOCK_FRAMES, Overwrite, Staging, existing_folder};
 use crate::cli::{Failure, note, say};
 use crate::files::{WriteError, table};
 use crate::ica::{DMatrix, Sources};
@@ -72,10 +72,10 @@ impl<'a> Output<'a> {
 
     pub fn write(&self, sources: &Sources, rate_hz: u32, report: &str) -> Result<(), Failure> {
         let (samples, gain) = (&sources.samples, self.gain(sources));
-        let mut stage = Stage::new(self.overwrite())?;
+        let mut staging = Staging::new(self.overwrite())?;
         for (n, target) in self.targets(samples.nrows()).iter().enumerate() {
             let mut audio = |rows: Range<usize>| {
-                stage.audio(
+                staging.audio(
                     target,
                     rows.len(),
                     rate_hz,
@@ -84,14 +84,14 @@ impl<'a> Output<'a> {
             };
             match self.form {
                 _ if Some(target) == self.args.report.as_ref() => {
-                    stage.file(target, |file| writeln!(file, "{report}"))
+                    staging.file(target, |file| writeln!(file, "{report}"))
                 }
                 Form::Wav => audio(0..samples.nrows()),
                 Form::Wavs => audio(n..n + 1),
-                Form::Csv(_) => stage.file(target, |file| write_table(file, sources)),
+                Form::Csv(_) => staging.file(target, |file| write_table(file, sources)),
             }?;
         }
-        stage.commit()?;
+        staging.commit()?;
         let stale = self.numbered(samples.nrows());
         if matches!(self.form, Form::Wavs) && stale.exists() {
             note(format_args!(
@@ -121,7 +121,7 @@ impl<'a> Output<'a> {
 
     fn overwrite(&self) -> Overwrite<'a> {
         Overwrite {
-            input: &self.args.input,
+            input: Some(&self.args.input),
             force: self.args.force,
         }
     }

@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::Args;
+use super::args::Args;
 use super::tracks::{Kind, Track, Tracks};
-use crate::cli::stage::{BLOCK_FRAMES, Overwrite, Stage, existing_folder};
+use crate::cli::staging::{BLOCK_FRAMES, Overwrite, Staging, existing_folder};
 use crate::cli::{Failure, note, say};
 use crate::files::WriteError;
 use crate::separator::Report;
@@ -37,7 +37,7 @@ impl<'a> Destination<'a> {
             return Err(Failure::usage(why));
         }
         let overwrite = Overwrite {
-            input: &args.input,
+            input: Some(&args.input),
             force: args.force,
         };
         let (scratch, earlier) = if is_wav(output) {
@@ -102,9 +102,9 @@ impl<'a> Destination<'a> {
     ) -> Result<Vec<(String, Vec<u32>)>, Failure> {
         let (kind, frames) = (tracks.kind, tracks.frames);
         let tracks = tracks.finish();
-        let mut stage = Stage::new(self.overwrite)?;
+        let mut staging = Staging::new(self.overwrite)?;
         let mut write = |path: &Path, tracks: &[Track]| {
-            stage.audio(path, tracks.len(), rate_hz, interleave(tracks, frames))
+            staging.audio(path, tracks.len(), rate_hz, interleave(tracks, frames))
         };
         let mut written = Vec::new();
         if is_wav(self.output) {
@@ -129,12 +129,12 @@ impl<'a> Destination<'a> {
             }
         }
         if let Reports::File(path, mut lines) = self.reports {
-            stage.file(&path, |file| {
+            staging.file(&path, |file| {
                 lines.rewind()?;
                 io::copy(&mut lines, file).map(drop)
             })?;
         }
-        let delivered = stage.commit()?;
+        let delivered = staging.commit()?;
         for path in self.earlier.iter().filter(|path| !delivered.contains(path)) {
             note(format_args!(
                 "warning: {} is from an earlier separation",

@@ -1,18 +1,19 @@
 //! `unbabble separate`.
 
+mod args;
 mod destination;
 mod findings;
 mod recording;
 mod tracks;
 
 use std::panic::resume_unwind;
-use std::path::PathBuf;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use super::{Failure, SeparationArgs, note};
+use super::{Failure, note};
 use crate::files::WriteError;
 use crate::separator::{Offline, Report, Separator, Settings, Stretch};
+pub use args::Args;
 use destination::Destination;
 use findings::Findings;
 use recording::Recording;
@@ -21,36 +22,6 @@ use tracks::{Kind, Tracks};
 /// Shorter than the time between the learner's reports, so that none is missed.
 const LIVE_BLOCK_SECONDS: f32 = 0.02;
 const WHOLE_BLOCK_SECONDS: f32 = 0.25;
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// A WAV or FLAC file with a channel for each microphone
-    #[arg(value_name = "IN")]
-    input: PathBuf,
-
-    /// A .wav file, for one channel per talker, or a folder, for one file per talker
-    #[arg(short, long, value_name = "OUT")]
-    output: PathBuf,
-
-    /// Give what `run` would have given, without looking ahead in the file
-    #[arg(long)]
-    live: bool,
-
-    /// Write who speaks when as JSON lines, to a file or to standard output (-)
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
-
-    /// Replace existing output. The input is never replaced
-    #[arg(short, long)]
-    force: bool,
-
-    /// Print only warnings and errors
-    #[arg(short, long)]
-    quiet: bool,
-
-    #[command(flatten)]
-    separation: SeparationArgs,
-}
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let (mut recording, settings) = Recording::open(&args)?;

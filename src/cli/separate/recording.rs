@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 
-use super::Args;
+use super::args::Args;
 use crate::cli::{Failure, progress_bar};
 use crate::config::Array;
 use crate::files::Reader;

@@ -7,31 +7,29 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
-use tempfile::{TempDir, TempPath};
 
-use super::{Exit, Failure};
+use super::failure::{Exit, Failure};
+use super::partial::Partial;
 use crate::files::{WriteError, Writer};
 
-/// The frames to hand to [`Stage::audio`] at a time.
+/// The frames to hand to [`Staging::audio`] at a time.
 pub const BLOCK_FRAMES: usize = 1 << 14;
-const STAGED_NAME: &str = "partial";
 
 /// What may be replaced: with `force`, any ordinary file but the input.
 #[derive(Clone, Copy)]
 pub struct Overwrite<'a> {
-    pub input: &'a Path,
+    pub input: Option<&'a Path>,
     pub force: bool,
 }
 
 impl Overwrite<'_> {
     pub fn check(self, path: &Path) -> Result<(), Failure> {
+        let is_same = |input| same_file::is_same_file(path, input).unwrap_or(false);
         let why = match path.symlink_metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             Err(error) => return Err(WriteError::at(path)(error).into()),
             Ok(found) if !found.is_file() => "is a folder, link or device: choose another name",
-            Ok(_) if same_file::is_same_file(path, self.input).unwrap_or(false) => {
-                "is the input: choose another name"
-            }
+            Ok(_) if self.input.is_some_and(is_same) => "is the input: choose another name",
             Ok(_) if self.force => return Ok(()),
             Ok(_) => "exists: choose another name, or replace it with --force",
         };
@@ -45,17 +43,17 @@ pub fn existing_folder(file: &Path) -> &Path {
     found.unwrap_or(Path::new("."))
 }
 
-/// Files being written in hidden folders, which are removed on failure, Ctrl-C and SIGTERM.
+/// Files being written, which are dropped on failure, Ctrl-C and SIGTERM.
 ///
 /// From `new` on, those signals no longer end the process: make it just before writing.
-pub struct Stage<'a> {
+pub struct Staging<'a> {
     overwrite: Overwrite<'a>,
-    /// Each hidden folder, and where the one file in it is to go.
-    files: Vec<(TempDir, PathBuf)>,
+    /// Each with where it is to go.
+    files: Vec<(Partial, PathBuf)>,
     interrupted: Arc<AtomicBool>,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Staging<'a> {
     pub fn new(overwrite: Overwrite<'a>) -> Result<Self, Failure> {
         let interrupted = Arc::default();
         for signal in [SIGINT, SIGTERM] {
@@ -75,11 +73,7 @@ impl<'a> Stage<'a> {
         target: &Path,
         write: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<(), Failure> {
-        let written = File::create_new(self.reserve(target)?).and_then(|mut file| {
-            write(&mut file)?;
-            file.sync_data()
-        });
-        Ok(written.map_err(WriteError::at(target))?)
+        self.add(target, |file| write(file).map_err(WriteError::at(target)))
     }
 
     /// Writes the WAV file that is to become `target`, from blocks of interleaved frames.
@@ -90,46 +84,38 @@ impl<'a> Stage<'a> {
         rate_hz: u32,
         blocks: impl Iterator<Item = io::Result<Vec<f32>>>,
     ) -> Result<(), Failure> {
-        let rename = |error: WriteError| WriteError::at(target)(error.cause);
-        let mut writer =
-            Writer::create(self.reserve(target)?, channels, rate_hz).map_err(rename)?;
-        for block in blocks {
-            self.stop_if_interrupted()?;
-            let block = block.map_err(WriteError::at(target))?;
-            writer.write(&block).map_err(rename)?;
-        }
-        Ok(writer.finish().map_err(rename)?)
+        let interrupted = Arc::clone(&self.interrupted);
+        self.add(target, |file| {
+            let mut writer = Writer::new(file, target, channels, rate_hz)?;
+            for block in blocks.take_while(|_| !interrupted.load(Ordering::Relaxed)) {
+                writer.write(&block.map_err(WriteError::at(target))?)?;
+            }
+            writer.flush()
+        })
     }
 
     /// Moves each file to its place, and returns the places.
     pub fn commit(self) -> Result<Vec<PathBuf>, Failure> {
-        self.stop_if_interrupted()?;
-        let place = |(folder, target): (TempDir, PathBuf)| {
-            let moved = fs::create_dir_all(target.parent().unwrap_or(&target)).and_then(|()| {
-                let staged = TempPath::try_from_path(folder.path().join(STAGED_NAME))?;
-                if self.overwrite.force {
-                    Ok(staged.persist(&target)?)
-                } else {
-                    Ok(staged.persist_noclobber(&target)?)
-                }
-            });
-            moved.map_err(WriteError::at(&target))?;
+        let place = |(partial, target): (Partial, PathBuf)| {
+            fs::create_dir_all(target.parent().unwrap_or(&target))
+                .and_then(|()| partial.persist(&target, self.overwrite.force))
+                .map_err(WriteError::at(&target))?;
             Ok(target)
         };
         self.files.into_iter().map(place).collect()
     }
 
-    /// The path at which to write what is to become `target`.
-    fn reserve(&mut self, target: &Path) -> Result<PathBuf, Failure> {
+    fn add(
+        &mut self,
+        target: &Path,
+        write: impl FnOnce(&mut File) -> Result<(), WriteError>,
+    ) -> Result<(), Failure> {
         self.overwrite.check(target)?;
-        let folder = TempDir::with_prefix_in(".unbabble-", existing_folder(target))
-            .map_err(WriteError::at(target))?;
-        let path = folder.path().join(STAGED_NAME);
-        self.files.push((folder, target.to_owned()));
-        Ok(path)
-    }
-
-    fn stop_if_interrupted(&self) -> Result<(), Failure> {
+        let created = Partial::create(existing_folder(target), target);
+        let (mut file, partial) = created.map_err(WriteError::at(target))?;
+        write(&mut file)?;
+        file.sync_data().map_err(WriteError::at(target))?;
+        self.files.push((partial, target.to_owned()));
         if self.interrupted.load(Ordering::Relaxed) {
             let why = "interrupted: nothing was written";
             return Err(Failure::new(Exit::Interrupted, why));
