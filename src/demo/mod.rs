@@ -4,4 +4,5 @@ mod control;
 mod party;
 
 pub use control::{RoomChange, RoomControl};
-pub use party::{Heard, MICS, Party, RADIUS_M, RATE_HZ, RT60_SECONDS, SEATS};
+pub use party::{Heard, Party, RATE_HZ, SEATS};
+pub(crate) use party::{MICS, RADIUS_M, RT60_SECONDS};
