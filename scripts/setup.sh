@@ -55,7 +55,7 @@ set_up() {
   local jack=(libjack-jackd2-dev)
   # Any JACK's headers will do, and two cannot be installed together.
   pkg-config --exists jack 2>/dev/null && jack=()
-  install_packages build-essential pkg-config libasound2-dev libpipewire-0.3-dev libclang-dev "${jack[@]}"
+  install_packages build-essential pkg-config libasound2-dev libdbus-1-dev libpipewire-0.3-dev libclang-dev "${jack[@]}"
   install_rust
 }
 

@@ -14,8 +14,7 @@ pub struct Array {
     pub name: String,
     /// What its maker calls it.
     pub title: String,
-    /// Part of the device's long name.
-    matches: String,
+    matches: Vec<String>,
     /// Channels in its stream, microphones or not.
     pub channels: usize,
     /// The rate to open it at.
@@ -25,6 +24,7 @@ pub struct Array {
     positions_mm: Option<Vec<[f32; 2]>>,
     /// The firmware that gives raw microphones, where another one does not.
     pub firmware: Option<String>,
+    unmute: Option<String>,
 }
 
 impl Array {
@@ -49,10 +49,24 @@ impl Array {
     /// The preset that fits a device's long name or id best.
     pub fn recognise(device: &str) -> Option<&'static Self> {
         let device = squash(device);
-        Self::all()
-            .iter()
-            .filter(|array| device.contains(&squash(&array.matches)))
-            .max_by_key(|array| array.matches.len())
+        let parts = |array: &'static Self| array.matches.iter().map(move |p| (squash(p), array));
+        let found = (Self::all().iter().flat_map(parts)).filter(|(part, _)| device.contains(part));
+        Some(found.max_by_key(|(part, _)| part.len())?.1)
+    }
+
+    /// Why its raw channels are silent while others carry sound, and the fix for the ALSA card with this id.
+    pub(crate) fn silence_advice(&self, card: Option<&str>) -> String {
+        match (&self.unmute, &self.firmware) {
+            (Some(command), _) => {
+                let option = format!("-c {}", card.unwrap_or("Array"));
+                let command = command.replace("-c Array", &option);
+                format!("the array's mixer has them switched off. Run `{command}`")
+            }
+            (_, Some(firmware)) => {
+                format!("the array's firmware gives processed audio only. Flash its {firmware}")
+            }
+            _ => "check the array's mixer and firmware".into(),
+        }
     }
 
     /// The (x, y) in metres of the mics on these channels, if all of them are known.
@@ -85,14 +99,23 @@ mod tests {
 
     #[test]
     fn devices_are_recognised_by_name_or_id() {
-        let name = |device| Array::recognise(device).map(|array| array.name.as_str());
-        let respeaker = "ReSpeaker 4 Mic Array (UAC1.0), USB Audio";
-        assert_eq!(name(respeaker), Some("respeaker-usb"));
-        let eye = "alsa_input.usb-OmniVision_USB_Camera-B4.09.24.1-01.analog-surround-40";
-        assert_eq!(name(eye), Some("ps3-eye"));
-        assert_eq!(name("Azure Kinect Microphone Array"), Some("azure-kinect"));
-        assert_eq!(name("Kinect USB Audio"), Some("kinect"));
-        assert_eq!(name("Microphone Array (Realtek Audio)"), None);
+        for (device, preset) in [
+            ("ReSpeaker 4 Mic Array (UAC1.0), USB Audio", "respeaker-usb"),
+            ("reSpeaker XVF3800 4-Mic Array, USB Audio", "xvf3800"),
+            ("micArray RAW SPK, USB Audio", "uma-8"),
+            ("nanoSHARC micArray16 UAC2.0, USB Audio", "uma-16"),
+            ("UMA16v2 Multichannel", "uma-16"),
+            ("USB Camera-B4.04.27.1, USB Audio", "ps3-eye"),
+            ("USB Camera-B3.04.06.1, USB Audio", "ps3-eye"),
+            ("alsa_input.usb-USB_Camera-B4.09.24.1-01.pro", "ps3-eye"),
+            ("Azure Kinect Microphone Array", "azure-kinect"),
+            ("Kinect USB Audio", "kinect"),
+            ("Microphone Array (Realtek Audio)", ""),
+            ("Internal Mic Array", ""),
+        ] {
+            let found = Array::recognise(device).map_or("", |array| &array.name);
+            assert_eq!(found, preset, "{device}");
+        }
     }
 
     #[test]

@@ -1,66 +1,8 @@
 //! Which of a host's devices is meant. No I/O.
 
-use super::{Direction, Error};
+use super::entry::{Direction, Entry};
 use crate::config::Array;
-
-/// With fewer channels than this, an unknown input is more likely a webcam or a laptop's own mics.
-const ARRAY_CHANNELS: usize = 3;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Entry {
-    pub id: String,
-    pub name: String,
-    pub duplex: bool,
-}
-
-impl Entry {
-    pub fn host(&self) -> &str {
-        self.id.split(':').next().unwrap_or_default()
-    }
-
-    /// An ALSA device that is a sound card with nothing in between.
-    pub fn is_card(&self) -> bool {
-        self.id.starts_with("alsa:hw:")
-    }
-
-    /// As an input, it would give what is being played.
-    pub fn is_monitor(&self) -> bool {
-        let sinks = [
-            "pipewire:alsa_output.",
-            "pipewire:bluez_output.",
-            "pipewire:auto_null",
-        ];
-        sinks.iter().any(|sink| self.id.starts_with(sink))
-    }
-
-    /// It stands for whichever device is the default, and so changes without a word.
-    pub fn follows_default(&self) -> bool {
-        let pipewire = ["pipewire:input_default", "pipewire:output_default"];
-        let alsa = ["alsa:default", "alsa:pipewire", "alsa:pulse"];
-        pipewire.contains(&self.id.as_str()) || alsa.contains(&self.id.as_str())
-    }
-
-    /// Our own streams, and a second name for the default sink.
-    pub fn is_clutter(&self) -> bool {
-        self.id.starts_with("pipewire:cpal-") || self.id == "pipewire:sink_default"
-    }
-
-    /// One device, rather than an alias, a plugin or a monitor.
-    pub fn is_real(&self, direction: Direction) -> bool {
-        let monitor = direction == Direction::Input && self.is_monitor();
-        !monitor && !self.follows_default() && (self.host() != "alsa" || self.is_card())
-    }
-
-    pub fn array(&self) -> Option<&'static Array> {
-        Array::recognise(&self.name).or_else(|| Array::recognise(&self.id))
-    }
-
-    /// ALSA lists each card by name and again by number, which changes with the order of plugging in.
-    fn is_numbered(&self) -> bool {
-        let card = self.id.split_once("CARD=").map(|(_, card)| card);
-        card.is_some_and(|card| card.starts_with(|c: char| c.is_ascii_digit()))
-    }
-}
+use crate::live::Error;
 
 /// The device with this id, or else this name, or else this as part of either.
 pub(super) fn by_name(
@@ -88,13 +30,8 @@ pub(super) fn by_name(
         let is_id = wanted.starts_with(&format!("{}:", entry.host()));
         let excluded = is_id || is_input && (entry.is_monitor() || entry.follows_default());
         let fits = !excluded && (name.contains(&wanted) || id.contains(&wanted));
-        let maybe_monitor = is_input && entry.duplex && entry.host() == "pipewire";
-        fits.then_some((
-            !exact,
-            !entry.is_real(direction),
-            maybe_monitor,
-            entry.is_numbered(),
-        ))
+        let maybe_monitor = is_input && entry.may_be_monitor();
+        fits.then_some((!exact, !entry.is_real(direction), maybe_monitor))
     };
     let best = entries.iter().filter_map(rank).min();
     let is_best = |index: &usize| best.is_some() && rank(&entries[*index]) == best;
@@ -118,28 +55,25 @@ pub(super) fn by_name(
     }
 }
 
-/// The array that is asked for; else any known one; else the only input that looks like one.
-pub(super) fn by_array(
-    wanted: Option<&Array>,
-    entries: &[Entry],
-    channels: impl Fn(usize) -> usize,
-) -> Option<usize> {
-    let real = || (0..entries.len()).filter(|&index| entries[index].is_real(Direction::Input));
+/// The known arrays, or only those of the kind that is wanted, best first.
+pub(super) fn known_arrays(wanted: Option<&Array>, entries: &[Entry]) -> Vec<usize> {
     let fits = |array: &Array| wanted.is_none_or(|wanted| wanted == array);
-    let known = real().filter(|&index| entries[index].array().is_some_and(fits));
-    let known = known.min_by_key(|&index| (entries[index].duplex, entries[index].is_numbered()));
-    if known.is_some() || wanted.is_some() {
-        return known;
-    }
-    // On PipeWire a device that goes both ways may be a loudspeaker's monitor.
-    let doubtful =
-        |entry: &Entry| entry.is_numbered() || entry.duplex && entry.host() == "pipewire";
-    let likely =
-        real().filter(|&index| !doubtful(&entries[index]) && channels(index) >= ARRAY_CHANNELS);
-    match likely.collect::<Vec<_>>().as_slice() {
-        [only] => Some(*only),
-        _ => None,
-    }
+    let is_known = |e: &Entry| e.is_real(Direction::Input) && e.array().is_some_and(fits);
+    let mut known: Vec<usize> = (0..entries.len()).collect();
+    known.retain(|&index| is_known(&entries[index]));
+    known.sort_by_key(|&index| entries[index].may_be_monitor());
+    known
+}
+
+/// The only input without a preset that has an array's number of channels.
+pub(super) fn unknown_array(entries: &[Entry], channels: impl Fn(usize) -> usize) -> Option<usize> {
+    // With fewer, it is more likely a webcam or a laptop's own mics.
+    const ARRAY_CHANNELS: usize = 3;
+    let fits =
+        |e: &Entry| e.is_real(Direction::Input) && !e.may_be_monitor() && e.array().is_none();
+    let mut likely =
+        (0..entries.len()).filter(|&i| fits(&entries[i]) && channels(i) >= ARRAY_CHANNELS);
+    likely.next().filter(|_| likely.next().is_none())
 }
 
 /// A device that has been used, to be told from all others when it comes back.
@@ -160,22 +94,15 @@ impl Pin {
         }
     }
 
-    pub(super) fn host(&self) -> &str {
-        self.entry.host()
+    pub(super) fn entry(&self) -> &Entry {
+        &self.entry
     }
 
     /// Its name must be the same. Its id can differ, if no other device had that id.
     pub(super) fn find(&self, entries: &[Entry]) -> Option<usize> {
-        let kind = |entry: &Entry| {
-            (
-                entry.duplex,
-                entry.is_card(),
-                entry.is_numbered(),
-                entry.is_monitor(),
-            )
-        };
+        let kind = |entry: &Entry| (entry.duplex, entry.is_card(), entry.is_monitor());
         let namesakes =
-            || (0..entries.len()).filter(|&index| entries[index].name == self.entry.name);
+            || (0..entries.len()).filter(|&i| entries[i].card_name() == self.entry.card_name());
         let renamed =
             |entry: &Entry| kind(entry) == kind(&self.entry) && !self.others.contains(&entry.id);
         let same = namesakes().find(|&index| entries[index].id == self.entry.id);
@@ -191,30 +118,30 @@ pub(super) fn absence(
     pin: Option<&Pin>,
     seen: &[Entry],
 ) -> String {
+    let has = |part: &str| seen.iter().any(|entry| entry.name.contains(part));
     let missing = match (pin, query, array) {
         (Some(Pin { entry, .. }), ..) => {
             return format!("waiting for {:?} ({}) to come back", entry.name, entry.id);
         }
+        (_, Some(query), _) if query.to_lowercase().contains("headphones") && has("vc4-hdmi") => {
+            format!(
+                "waiting for a device called {query:?}. A Raspberry Pi 5 has no headphone jack: set \
+                 `output` to the array's own jack or to a USB adapter"
+            )
+        }
         (_, Some(query), _) => format!("waiting for a device called {query:?}"),
         _ if direction == Direction::Output => "waiting for a playback device".into(),
         (.., Some(array)) => format!(
-            "waiting for a {}: plug it in, or name its device with --input",
+            "waiting for a {}: plug it in, or name its device as the `input`",
             array.title
         ),
-        _ => "waiting for a known array: plug one in, or name another input with --input".into(),
+        _ => "waiting for a known array: plug one in, or name another `input`".into(),
     };
-    let ids: Vec<&str> = seen
-        .iter()
-        .filter(|e| !e.is_numbered())
-        .map(|e| e.id.as_str())
-        .collect();
-    match ids.as_slice() {
-        [] => format!("{missing}. `unbabble devices` lists what there is"),
-        ids => format!(
-            "{missing}. `unbabble devices` lists what there is: {}",
-            ids.join(", ")
-        ),
-    }
+    let real = seen.iter().filter(|entry| entry.is_real(direction));
+    let ids: Vec<&str> = real.map(|entry| entry.id.as_str()).collect();
+    let colon = if ids.is_empty() { "" } else { ": " };
+    let ids = ids.join(", ");
+    format!("{missing}. `unbabble devices` lists what there is{colon}{ids}")
 }
 
 #[cfg(test)]
@@ -228,6 +155,7 @@ mod tests {
             id: id.into(),
             name: name.into(),
             duplex,
+            card: None,
         };
         devices.iter().map(entry).collect()
     }
@@ -252,13 +180,13 @@ mod tests {
 
     #[test]
     fn an_arrays_own_headphone_jack_is_never_taken_for_its_microphones() {
-        assert_eq!(by_array(None, &desktop(), |_| 2), Some(3));
+        assert_eq!(known_arrays(None, &desktop()), [3]);
         assert_eq!(
             by_name("respeaker", Direction::Input, &desktop()).unwrap(),
             Some(3)
         );
         let unplugged = &desktop()[..3];
-        assert_eq!(by_array(None, unplugged, |_| 2), None);
+        assert!(known_arrays(None, unplugged).is_empty());
         assert_eq!(
             by_name("respeaker", Direction::Input, unplugged).unwrap(),
             None
@@ -277,23 +205,21 @@ mod tests {
         );
         assert!(by_name("pipewire:input_default").is_err());
         assert_eq!(by_name("pipewire:alsa_input.pci").unwrap(), None);
-        assert_eq!(
-            by_array(Array::named("uma-8").ok(), &desktop(), |_| 8),
-            None
-        );
-        assert_eq!(by_array(None, &desktop()[..3], |_| 4), Some(2));
+        assert!(known_arrays(Array::named("uma-8").ok(), &desktop()).is_empty());
+        assert_eq!(unknown_array(&desktop(), |_| 4), None);
+        assert_eq!(unknown_array(&desktop()[..3], |_| 4), Some(2));
+        assert_eq!(unknown_array(&desktop()[..3], |_| 2), None);
     }
 
     #[test]
     fn a_card_is_found_again_under_a_new_id_but_its_twin_is_not() {
         let before = entries(&[
             ("alsa:plughw:CARD=Array,DEV=0", RESPEAKER, true),
-            ("alsa:hw:CARD=1,DEV=0", RESPEAKER, true),
             ("alsa:hw:CARD=Array,DEV=0", RESPEAKER, true),
             ("alsa:hw:CARD=Array_1,DEV=0", RESPEAKER, true),
         ]);
-        assert_eq!(by_array(None, &before, |_| 6), Some(2));
-        let pin = Pin::new(&before[2], &before);
+        assert_eq!(known_arrays(None, &before), [1, 2]);
+        let pin = Pin::new(&before[1], &before);
         let after = entries(&[
             ("alsa:hw:CARD=Array,DEV=0", "reSpeaker XVF3800", true),
             ("alsa:hw:CARD=Array_1,DEV=0", RESPEAKER, true),

@@ -1,11 +1,12 @@
 //! The channels, rate, samples and block that a device is opened with.
 
-use cpal::traits::{DeviceTrait, HostTrait};
+use cpal::traits::DeviceTrait;
 use cpal::{BufferSize, SampleFormat, SupportedBufferSize, SupportedStreamConfigRange};
 
-use super::{Device, Direction, Error, hosts};
+use super::device::Device;
+use super::entry::{Direction, Entry};
 use crate::config::{Array, Config};
-use crate::live::Port;
+use crate::live::{Error, Port};
 use crate::separator::RATES_HZ;
 
 /// PipeWire rounds down to a power of two: 512 frames at 48 kHz.
@@ -30,66 +31,32 @@ pub(in crate::live) struct Format {
     pub(super) buffer: BufferSize,
 }
 
-impl Device {
-    fn unavailable(&self, error: &cpal::Error) -> Error {
-        let advice = match error.kind() {
-            cpal::ErrorKind::PermissionDenied => {
-                ". Give this program permission to use the microphone (on Linux, join the group `audio`)"
-            }
-            cpal::ErrorKind::DeviceBusy => ". Another program or a sound server has it",
-            _ => "",
-        };
-        let cause = error.to_string();
-        Error::Unavailable(format!(
-            "cannot open {}: {}{advice}",
-            self.entry.id,
-            cause.trim_end_matches('.')
-        ))
-    }
-
-    fn ranges(&self) -> Result<Vec<SupportedStreamConfigRange>, Error> {
-        let ranges: Result<Vec<_>, _> = match self.direction {
-            Direction::Input => self.device.supported_input_configs().map(Iterator::collect),
-            Direction::Output => self
-                .device
-                .supported_output_configs()
-                .map(Iterator::collect),
-        };
-        let mut ranges = ranges.map_err(|error| self.unavailable(&error))?;
-        ranges.retain(|range| SAMPLES.contains(&range.sample_format()));
-        Ok(ranges)
-    }
-
-    /// The same card behind ALSA's converter, for cards that have only packed 24-bit samples.
-    fn converted(&self) -> Option<Self> {
-        let id = format!("alsa:plug{}", self.entry.id.strip_prefix("alsa:")?)
-            .parse()
-            .ok()?;
-        Self::new(
-            hosts(Some("alsa")).next()?.device_by_id(&id)?,
-            self.direction,
-        )
-    }
-}
-
 impl Format {
-    /// Goes by the config, then by the preset, then by what the device prefers.
-    pub fn choose(device: &Device, array: Option<&Array>, config: &Config) -> Result<Self, Error> {
-        let ranges = device.ranges()?;
-        let id = &device.entry.id;
+    /// Goes by the config, then by the preset, then by what the device prefers. It turns to another way
+    /// into the same card where this one would lose channels or has no usable samples.
+    pub(super) fn choose(
+        device: &Device,
+        array: Option<&Array>,
+        config: &Config,
+    ) -> Result<Self, Error> {
+        let (entry, is_input) = (&device.entry, device.direction == Direction::Input);
         let unsuitable =
-            |why: String| Error::Unsuitable(format!("{:?} ({id}) {why}", device.entry.name));
-        let Some(most) = ranges
-            .iter()
-            .map(|range| usize::from(range.channels()))
-            .max()
-        else {
-            let converted = device
-                .converted()
-                .ok_or_else(|| unsuitable("has no usable sample format".into()))?;
+            |why: String| Error::Unsuitable(format!("{:?} ({}) {why}", entry.name, entry.id));
+        // ALSA's converter offers any channels and rate, whatever the card has.
+        let converted = entry.card.as_ref().filter(|_| entry.is_converted_card());
+        let native = converted.and_then(|card| card.native(is_input));
+        let mut ranges = ranges(device)?;
+        if let Some(native) = native.as_ref().filter(|_| is_input) {
+            ranges.retain(|range| native.channels.contains(&range.channels().into()));
+        }
+        let counts = ranges.iter().map(|range| usize::from(range.channels()));
+        let Some(most) = counts.clone().max() else {
+            // Such as a card with only packed 24-bit samples.
+            let converted = device.through("plughw");
+            let converted =
+                converted.ok_or_else(|| unsuitable("has no usable sample format".into()))?;
             return Self::choose(&converted, array, config);
         };
-        let is_input = device.direction == Direction::Input;
         let (usual, channels, rate_hz) = match is_input {
             true => (
                 device.device.default_input_config(),
@@ -103,92 +70,146 @@ impl Format {
             ),
         };
         let usual = usual.map_err(|error| device.unavailable(&error))?;
+        let usual_hz = native
+            .as_ref()
+            .map_or(usual.sample_rate(), |native| native.rate_hz);
 
-        // JACK and ALSA's plugins offer any number of channels, whatever is behind them.
-        let counts_are_real =
-            !matches!(device.entry.host(), "jack" | "alsa") || device.entry.is_card();
+        let channels = channels.or(array.map(|array| array.channels));
         let last_mic = config.mics.iter().flatten().max().filter(|_| is_input);
-        let own = match counts_are_real && (is_input || device.entry.is_card()) {
-            true => most,
-            false => usize::from(usual.channels()).max(last_mic.map_or(0, |mic| mic + 1)),
+        let needed = channels.or(last_mic.map(|mic| mic + 1));
+        if is_input && entry.host() == "pipewire" && (entry.drops_channels() || needed > Some(most))
+        {
+            // PipeWire lets go of a card that nobody records from, so its profile can stay as it is.
+            match device
+                .through("hw")
+                .map(|card| Self::choose(&card, array, config))
+            {
+                Some(Err(Error::Unavailable(why))) => {
+                    let fix = too_few_channels(entry, most, needed, array);
+                    return Err(Error::Unavailable(format!("{why}, and {} {fix}", entry.id)));
+                }
+                Some(direct) => return direct,
+                None => {}
+            }
+        }
+        // JACK and ALSA's plugins offer any number of channels, whatever is behind them.
+        let counts_are_real = !matches!(entry.host(), "jack" | "alsa") || entry.card.is_some();
+        // Outputs are stereo where they can be: a Raspberry Pi's jack and HDMI claim 8 channels and play 2.
+        let wanted = match (channels, &native) {
+            (Some(channels), _) => channels,
+            _ if is_input && counts_are_real => most,
+            (_, Some(native)) => 2.clamp(*native.channels.start(), *native.channels.end()),
+            _ => usize::from(usual.channels()).max(needed.unwrap_or(0)),
         };
-        let channels_are_a_guess =
-            !counts_are_real && channels.is_none() && array.is_none() && last_mic.is_none();
-        let wanted = channels
-            .or(array.map(|array| array.channels))
-            .unwrap_or(own);
-        let counts = ranges.iter().map(|range| usize::from(range.channels()));
         let Some(channels) = counts.filter(|&count| count >= wanted).min() else {
-            return Err(unsuitable(match array.filter(|_| most <= 2) {
-                Some(array) => format!(
-                    "has only {most} of the {} channels of a {}, so it gives processed audio and no raw \
-                     microphones. Flash its {}; if it has that, choose the sound server's multichannel or Pro Audio profile",
-                    array.channels,
-                    array.title,
-                    array.firmware.as_deref().unwrap_or("raw firmware"),
-                ),
-                None => format!("has {most} channels, not {wanted}"),
-            }));
+            return Err(unsuitable(too_few_channels(
+                entry,
+                most,
+                Some(wanted),
+                array,
+            )));
         };
 
         // PipeWire resamples to any rate.
         let takes = |range: &SupportedStreamConfigRange, rate_hz: u32| {
             let in_range = (range.min_sample_rate()..=range.max_sample_rate()).contains(&rate_hz);
-            usize::from(range.channels()) == channels
-                && (in_range || device.entry.host() == "pipewire")
+            usize::from(range.channels()) == channels && (in_range || entry.host() == "pipewire")
         };
-        let preferred = array.map(|array| array.rate_hz).into_iter().chain([
-            usual.sample_rate(),
-            48_000,
-            44_100,
-            16_000,
-        ]);
-        let mut rates_hz: Vec<u32> =
-            rate_hz.map_or_else(|| preferred.collect(), |rate_hz| vec![rate_hz]);
+        let preferred = array.map(|array| array.rate_hz).into_iter();
+        let preferred = preferred.chain([usual_hz, 48_000, 44_100, 16_000]);
+        let mut rates_hz = rate_hz.map_or_else(|| preferred.collect(), |rate_hz| vec![rate_hz]);
         rates_hz.retain(|rate_hz| !is_input || RATES_HZ.contains(rate_hz));
         let best = rates_hz.iter().find_map(|&rate_hz| {
             let with = |samples| {
-                ranges
-                    .iter()
-                    .find(|r| takes(r, rate_hz) && r.sample_format() == samples)
+                (ranges.iter()).find(|r| takes(r, rate_hz) && r.sample_format() == samples)
             };
-            SAMPLES
-                .into_iter()
-                .find_map(with)
-                .map(|range| (range, rate_hz))
+            Some((SAMPLES.into_iter().find_map(with)?, rate_hz))
         });
         let Some((range, rate_hz)) = best else {
-            return Err(unsuitable(format!(
-                "runs at {} Hz, not at {} Hz",
-                usual.sample_rate(),
-                rates_hz[0]
-            )));
+            let why = format!("runs at {usual_hz} Hz, not at {} Hz", rates_hz[0]);
+            return Err(unsuitable(why));
         };
 
-        let frames =
-            (config.buffer_ms.unwrap_or(USUAL_BUFFER_MS) * rate_hz as f32 / 1e3).round() as u32;
-        let buffer = match *range.buffer_size() {
-            SupportedBufferSize::Range { min, max } if max > 0 => {
-                BufferSize::Fixed(frames.max(min).min(max))
-            }
-            _ => BufferSize::Default,
-        };
-        let port = Port {
-            id: id.clone(),
-            name: device.entry.name.clone(),
-            channels,
-            rate_hz,
+        let frames = config.buffer_ms.unwrap_or(USUAL_BUFFER_MS) * rate_hz as f32 / 1e3;
+        let name = if is_input {
+            entry.card_name()
+        } else {
+            &entry.name
         };
         Ok(Self {
-            port,
-            channels_are_a_guess,
+            port: Port {
+                id: entry.id.clone(),
+                name: name.into(),
+                channels,
+                rate_hz,
+            },
+            channels_are_a_guess: !counts_are_real && needed.is_none(),
             device: device.clone(),
             samples: range.sample_format(),
-            buffer,
+            buffer: buffer(entry.host(), range.buffer_size(), frames.round() as u32),
         })
     }
+}
 
-    pub(super) fn unavailable(&self, error: &cpal::Error) -> Error {
-        self.device.unavailable(error)
+fn ranges(device: &Device) -> Result<Vec<SupportedStreamConfigRange>, Error> {
+    let ranges: Result<Vec<_>, _> = match device.direction {
+        Direction::Input => (device.device.supported_input_configs()).map(Iterator::collect),
+        Direction::Output => (device.device.supported_output_configs()).map(Iterator::collect),
+    };
+    let mut ranges = ranges.map_err(|error| device.unavailable(&error))?;
+    ranges.retain(|range| SAMPLES.contains(&range.sample_format()));
+    Ok(ranges)
+}
+
+/// Says so, with each fix that may apply.
+fn too_few_channels(
+    entry: &Entry,
+    most: usize,
+    wanted: Option<usize>,
+    array: Option<&Array>,
+) -> String {
+    let array = array.filter(|array| most < array.channels);
+    let fault = match (array, wanted.filter(|&wanted| wanted > most)) {
+        (Some(array), _) => format!(
+            "has only {most} of the {} channels of a {}",
+            array.channels, array.title
+        ),
+        (_, Some(wanted)) => format!("has {most} channels, not {wanted}"),
+        _ => format!("has only {most} of its card's channels"),
+    };
+    let firmware = array.and_then(|array| array.firmware.as_ref().filter(|_| most <= 2));
+    let firmware =
+        firmware.map(|firmware| format!(". Flash its {firmware}, or it gives no raw microphones"));
+    let setting = match entry.pro_audio_command() {
+        Some(command) => format!(". To get all channels from PipeWire, run `{command}`"),
+        None if array.is_none() || entry.host() == "alsa" => String::new(),
+        None => ". In the sound settings, choose the profile or format with all channels".into(),
+    };
+    fault + &firmware.unwrap_or_default() + &setting
+}
+
+fn buffer(host: &str, supported: &SupportedBufferSize, frames: u32) -> BufferSize {
+    match *supported {
+        // It reports only its period, and takes any larger buffer.
+        SupportedBufferSize::Range { min, max } if host == "wasapi" && min == max => {
+            BufferSize::Fixed(frames.max(min))
+        }
+        SupportedBufferSize::Range { min, max } if max > 0 => {
+            BufferSize::Fixed(frames.max(min).min(max))
+        }
+        _ => BufferSize::Default,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_wasapi_gets_a_larger_buffer_than_it_reports() {
+        let period = SupportedBufferSize::Range { min: 480, max: 480 };
+        assert_eq!(buffer("wasapi", &period, 1920), BufferSize::Fixed(1920));
+        assert_eq!(buffer("wasapi", &period, 96), BufferSize::Fixed(480));
+        assert_eq!(buffer("jack", &period, 1920), BufferSize::Fixed(480));
     }
 }

@@ -7,10 +7,11 @@ use std::time::Duration;
 use cpal::traits::{DeviceTrait, StreamTrait};
 use cpal::{ErrorKind, FromSample, I24, SampleFormat, SizedSample, StreamConfig};
 
-use super::{Error, Format};
-use crate::live::pipeline::priority::{self, Role};
+use super::format::Format;
+use crate::live::metrics::Server;
+use crate::live::pipeline::priority::{self, Role, RtKit};
 use crate::live::sync::{Count, Gauge, now_s};
-use crate::live::{Capture, Playback, Port, spawn};
+use crate::live::{Capture, Error, Playback, Port, spawn};
 
 /// A device that makes no callback for this long is given up. The first may take longer.
 const STALLED_S: f64 = 1.0;
@@ -25,6 +26,14 @@ struct Health {
     called_at_s: Gauge,
     xruns: Count,
     fault: OnceLock<cpal::Error>,
+    rtkit: RtKit,
+}
+
+impl Health {
+    fn called(&self) {
+        self.rtkit.claim();
+        self.called_at_s.set(now_s());
+    }
 }
 
 /// An open device. It runs until it is dropped, which never takes long.
@@ -51,8 +60,9 @@ macro_rules! with_samples {
 }
 
 impl Stream {
-    pub(in crate::live) fn capture(format: &Format, capture: Capture) -> Result<Self, Error> {
-        if let Some(server) = format.device.server() {
+    pub(in crate::live) fn capture(format: &Format, mut capture: Capture) -> Result<Self, Error> {
+        capture.reorder(format.device.entry.channel_order(format.port.channels));
+        if let Some(server) = server(format) {
             capture.set_server(server);
         }
         Self::open(format, |config, health| {
@@ -64,7 +74,7 @@ impl Stream {
         format: &Format,
         mut playback: Playback,
     ) -> Result<Self, Error> {
-        if let Some(server) = format.device.server() {
+        if let Some(server) = server(format) {
             playback.set_server(server);
         }
         Self::open(format, |config, health| {
@@ -81,26 +91,25 @@ impl Stream {
             sample_rate: format.port.rate_hz,
             buffer_size: format.buffer,
         };
-        let (entry, health) = (&format.device.entry, Arc::<Health>::default());
+        let entry = &format.device.entry;
         // Other hosts see to their own threads, and ALSA's plugins may spin.
-        let promote =
-            entry.host() == "pipewire" || entry.is_card() || entry.id.starts_with("alsa:plughw:");
-        let build =
-            || build(config, Arc::clone(&health)).map_err(|error| format.unavailable(&error));
+        let promote = entry.host() == "pipewire" || entry.card.is_some();
+        let build = || {
+            let mut health = Health::default();
+            if promote && !priority::promote(Role::Callback) {
+                health.rtkit = RtKit::ask(Role::Callback, || ());
+            }
+            let health = Arc::new(health);
+            build(config, Arc::clone(&health)).map(|stream| (stream, health))
+        };
         // A stream's threads inherit the priority of the one that opens it. That is the only way to
         // reach PipeWire's own data thread, which wakes the callback's.
-        let stream = match promote {
-            true => thread::scope(|scope| {
-                scope
-                    .spawn(|| {
-                        priority::promote(Role::Callback);
-                        build()
-                    })
-                    .join()
-            })
-            .map_err(|_| Error::Thread("opener"))?,
-            false => build(),
-        }?;
+        let built = match promote {
+            true => thread::scope(|scope| scope.spawn(build).join()),
+            false => Ok(build()),
+        };
+        let built = built.map_err(|_| Error::Thread("opener"))?;
+        let (stream, health) = built.map_err(|error| format.device.unavailable(&error))?;
         let playing = stream.play();
         let stream = Self {
             port: format.port.clone(),
@@ -110,7 +119,7 @@ impl Stream {
         };
         playing
             .map(|()| stream)
-            .map_err(|error| format.unavailable(&error))
+            .map_err(|error| format.device.unavailable(&error))
     }
 
     /// Whether it has ever made a callback.
@@ -143,6 +152,15 @@ impl Drop for Stream {
     }
 }
 
+fn server(format: &Format) -> Option<Server> {
+    match format.device.entry.host() {
+        "jack" => Some(Server::Jack),
+        // cpal puts a program's streams into one `node.group`, so one driver runs them all.
+        "pipewire" => Some(Server::PipeWire),
+        _ => None,
+    }
+}
+
 fn on_error(health: Arc<Health>) -> impl FnMut(cpal::Error) + Send + 'static {
     move |error| match error.kind() {
         ErrorKind::Xrun => health.xruns.add(1),
@@ -169,7 +187,7 @@ where
     let on_error = on_error(Arc::clone(&health));
     let samples_per_s = f64::from(config.sample_rate) * f64::from(config.channels);
     let on_data = move |samples: &[S], info: &cpal::InputCallbackInfo| {
-        health.called_at_s.set(now_s());
+        health.called();
         capture.push(samples, f32::from_sample_);
         let waited = info
             .timestamp()
@@ -192,7 +210,7 @@ fn output<S: SizedSample + FromSample<f32>>(
 ) -> Result<cpal::Stream, cpal::Error> {
     let on_error = on_error(Arc::clone(&health));
     let on_data = move |samples: &mut [S], info: &cpal::OutputCallbackInfo| {
-        health.called_at_s.set(now_s());
+        health.called();
         playback.pull(samples, S::from_sample_);
         let times = info.timestamp();
         playback.set_device_delay(times.playback.saturating_duration_since(times.callback));

@@ -165,6 +165,13 @@ impl Capture {
         self.metrics.input_server.set(server as u64);
     }
 
+    /// For a device that gives its channel `n` in place `order[n]`.
+    pub(in crate::live) fn reorder(&mut self, order: &[usize]) {
+        for mic in &mut self.mics {
+            *mic = *order.get(*mic).unwrap_or(mic);
+        }
+    }
+
     fn write<S: Copy>(&mut self, samples: &[S], to_f32: impl Fn(S) -> f32, now_s: f64) {
         let metrics = &*self.metrics;
         let frames = samples.len() / self.channels;

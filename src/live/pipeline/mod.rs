@@ -25,7 +25,7 @@ use crate::live::sync::ring;
 use crate::live::{Error, Fader, Load, Playback, PlaybackFormat, Port, Trouble, spawn};
 use crate::separator::{Filters, Learner, Renderer, Settings};
 use learner_thread::{LearnerCommand, LearnerThread};
-use priority::Role;
+use priority::{Role, RtKit};
 use render_thread::{RenderCommand, Speaker, Ties, Worker};
 use supervisor::Supervisor;
 use tap::Consumer;
@@ -151,9 +151,12 @@ impl Pipeline {
         let mut worker = Box::new(Worker::new(renderer, settings, ties));
         let metrics = Arc::clone(&link.metrics);
         let renderer = spawn("renderer", move || {
-            metrics
-                .realtime
-                .set(options.realtime && priority::promote(Role::Renderer));
+            let granted = move || metrics.realtime.set(true);
+            if options.realtime && priority::promote(Role::Renderer) {
+                granted();
+            } else if options.realtime {
+                RtKit::ask(Role::Renderer, granted).claim();
+            }
             worker.run();
             worker
         })?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use socket::Socket;
 
-use super::devices::{Device, Direction, Format, Pin, Stream, open_output};
+use super::devices::{Stream, find_input, open_output};
 use super::{Capture, Command, Error, Handle, Options, Pipeline, Port, Trouble};
 use crate::config::{Array, Config};
 use crate::live::io::sinks::Sink;
@@ -241,15 +241,4 @@ impl Session {
         }
         Ok(())
     }
-}
-
-/// The input device, how to open it, and its preset.
-fn find_input(
-    config: &Config,
-    pin: Option<&Pin>,
-) -> Result<(Format, Option<&'static Array>, Pin), Error> {
-    let asked = config.preset()?;
-    let (device, pin) = Device::find(config.source(), Direction::Input, asked, pin)?;
-    let array = asked.or(device.array());
-    Ok((Format::choose(&device, array, config)?, array, pin))
 }
