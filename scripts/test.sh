@@ -4,6 +4,7 @@
 source "$(dirname "$0")/setup.sh"
 
 set_up
-# The live tests start audio servers of their own, and check the unit with systemd-analyze.
-install_packages pipewire pipewire-alsa pipewire-bin wireplumber jackd2 alsa-utils systemd
+# The live tests start audio servers and a D-Bus of their own, and check the unit with systemd-analyze.
+install_packages pipewire pipewire-alsa pipewire-bin pipewire-pulse pulseaudio-utils wireplumber jackd2 alsa-utils \
+  dbus-daemon systemd
 exec cargo test --locked "$@"

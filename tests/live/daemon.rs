@@ -118,6 +118,21 @@ fn systemd_accepts_the_unit() {
         .shell("systemd-analyze verify --man=no ./unbabble.service", "log")
         .ends_with(0);
     assert!(!log.contains("unbabble"), "{log}");
+
+    // What systemd makes of it: the sound module comes first, netlink is open, and files are private.
+    let line = "SYSTEMD_LOG_LEVEL=debug systemd-analyze verify --man=no ./unbabble.service >dump";
+    folder.shell(line, "log").ends_with(0);
+    let line = "systemd-analyze security --offline=true ./unbabble.service >>dump";
+    folder.shell(line, "log").ends_with(0);
+    for setting in [
+        "Wants: modprobe@snd.service",
+        "After: modprobe@snd.service",
+        "may allocate netlink sockets",
+        "StateDirectoryMode: 0700",
+        "UMask: 0077",
+    ] {
+        assert!(folder.text("dump").contains(setting), "{setting}");
+    }
 }
 
 #[test]

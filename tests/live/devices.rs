@@ -114,11 +114,11 @@ fn a_known_array_is_found_and_only_its_raw_mics_are_used_whatever_the_speakers_r
 }
 
 #[test]
-fn inputs_that_cannot_work_are_refused_with_the_mend() {
+fn inputs_that_cannot_work_are_refused_with_the_fix() {
     let folder = Folder::new();
     let server = Server::start(&folder);
     let _array = server.plug(RESPEAKER, 2);
-    for (args, code, mend) in [
+    for (args, code, fix) in [
         ("", 5, "Flash its 6-channel firmware"),
         (
             "--input pipewire:array --channels 8",
@@ -130,7 +130,7 @@ fn inputs_that_cannot_work_are_refused_with_the_mend() {
         ("--input alsa:default", 5, "name the array itself"),
     ] {
         let log = folder.run(&format!("run {args}"), code);
-        assert!(log.contains(mend), "{log}");
+        assert!(log.contains(fix), "{log}");
     }
     // ALSA's plugin would give two of the four channels.
     let run = folder.start("run --input alsa:array --output none");

@@ -134,6 +134,8 @@ impl Folder {
             command.env_remove(name);
         }
         command.env("ALSA_CONFIG_PATH", self.path("asound.conf"));
+        let bus = format!("unix:path={}", self.path("bus").display());
+        command.env("DBUS_SYSTEM_BUS_ADDRESS", bus);
         command.env("JACK_DEFAULT_SERVER", self.jack_name());
         command
             .stdin(Stdio::null())

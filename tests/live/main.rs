@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod allocation;
+mod cards;
 mod daemon;
 mod devices;
 mod feedback;
@@ -10,6 +11,8 @@ mod harness;
 mod latency;
 mod outputs;
 mod pipeline;
+#[cfg(feature = "rtkit")]
+mod priority;
 mod recipes;
 #[cfg(feature = "pipewire")]
 mod server;
