@@ -246,6 +246,7 @@ mod pipewire {
                 "respeaker" => &[
                     ("input:analog-surround-41", "surround-41", "alsa"),
                     ("input:analog-surround-50", "surround-50", "alsa"),
+                    ("off", "", "alsa"),
                     ("input:analog-surround-51", "surround-51", "pipewire"),
                     ("pro-audio", "pro-input", "pipewire"),
                 ],
