@@ -25,9 +25,8 @@ pub(in crate::live) fn find_input(config: &Config, pin: Option<&Pin>) -> Result<
         _ => return any_array(asked, input),
     };
     // Through ALSA's plugin, a PipeWire source hides its channel count and that it was unplugged.
-    let alias = query
-        .strip_prefix("alsa:")
-        .filter(|name| !name.contains(':'));
+    let alias = query.strip_prefix("alsa:").filter(|_| pin.is_none());
+    let alias = alias.filter(|name| !name.contains(':'));
     let native =
         alias.and_then(|name| named(&format!("pipewire:{name}"), Direction::Input, pin).ok());
     let (device, pin) = native.map_or_else(|| named(query, Direction::Input, pin), Ok)?;
