@@ -14,6 +14,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let config = Config::load(&args.config, Config::default()).map_err(Failure::usage)?;
+    for caution in config.cautions() {
+        say(format_args!("warning: {caution}"))?;
+    }
     let keys = config.differences(&Config::default());
     let sets = if keys.is_empty() {
         "nothing".into()

@@ -9,10 +9,9 @@ use serde::Deserialize;
 use super::advice::with_advice;
 use super::values::{endpoints, word};
 use super::{Array, Endpoint, Listen, LogFormat, LogLevel, PcmFormat};
+use crate::dsp::levels::GAINS_DB;
 use crate::separator::{self, Effort, MICS, RATES_HZ, Settings};
 
-/// The gains that playback can be given.
-pub const GAINS_DB: RangeInclusive<f32> = -60.0..=30.0;
 const CHANNELS: RangeInclusive<usize> = 1..=64;
 const OUTPUT_RATES_HZ: RangeInclusive<u32> = 8_000..=192_000;
 

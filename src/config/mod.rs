@@ -5,11 +5,12 @@ mod arrays;
 mod file;
 mod keys;
 mod names;
+mod paths;
 mod values;
 
 pub(crate) use advice::with_advice;
 pub use arrays::Array;
 pub use file::FileError;
-pub use keys::{Config, GAINS_DB, Invalid};
+pub use keys::{Config, Invalid};
 pub use names::UnknownName;
 pub use values::{Endpoint, Listen, LogFormat, LogLevel, PcmFormat};

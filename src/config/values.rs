@@ -21,7 +21,7 @@ pub enum Endpoint {
     None,
     /// `-`: raw PCM on standard input or output.
     Pipe,
-    /// A name with an audio file's extension, or a path that starts with `/` or `.`.
+    /// A name with an audio file's extension, or a path that starts with `/`, `.` or `~/`.
     File(PathBuf),
     /// An id or part of a name.
     Device(String),
@@ -39,6 +39,7 @@ impl From<String> for Endpoint {
             "none" => Self::None,
             "-" => Self::Pipe,
             _ if lower.starts_with(['/', '.'])
+                || lower.starts_with("~/")
                 || extension.is_some_and(|e| EXTENSIONS.contains(&e)) =>
             {
                 Self::File(text.into())

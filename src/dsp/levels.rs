@@ -1,8 +1,13 @@
 //! How loud each of up to sixteen interleaved channels is.
 
+use std::ops::RangeInclusive;
+
 use fearless_simd::prelude::*;
 
 use super::lanes::{Lanes, load_padded, splat, vectorised};
+
+/// The gains that playback can be given.
+pub const GAINS_DB: RangeInclusive<f32> = -60.0..=30.0;
 
 /// With a channel in each lane.
 pub struct Levels {

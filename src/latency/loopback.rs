@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use super::simulated::{Card, conversation};
 use super::{Error, Measurement, SEARCH_S, SETTLING_S, check_seconds, downmix, round_trip};
-use crate::config::{Config, GAINS_DB};
+use crate::config::Config;
+use crate::dsp::levels::GAINS_DB;
 use crate::live::devices::USUAL_BUFFER_MS;
 use crate::live::{self, Clip, Command, Handle, Options, Session, State, Status, Trouble};
 use crate::separator::Settings;

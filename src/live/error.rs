@@ -43,6 +43,26 @@ pub enum Error {
     Thread(&'static str),
 }
 
+/// A thread that reads a source or writes a sink.
+pub struct Task(JoinHandle<Result<(), Error>>, &'static str);
+
+impl Task {
+    pub fn spawn(
+        name: &'static str,
+        work: impl FnOnce() -> Result<(), Error> + Send + 'static,
+    ) -> Result<Self, Error> {
+        Ok(Self(spawn(name, work)?, name))
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    pub fn join(self) -> Result<(), Error> {
+        self.0.join().unwrap_or(Err(Error::Thread(self.1)))
+    }
+}
+
 /// Starts a named thread.
 pub(super) fn spawn<T: Send + 'static>(
     name: &'static str,

@@ -14,6 +14,7 @@ mod pipeline;
 #[cfg(feature = "rtkit")]
 mod priority;
 mod recipes;
+mod recording;
 #[cfg(feature = "pipewire")]
 mod server;
 

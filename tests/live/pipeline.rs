@@ -177,3 +177,35 @@ fn the_handle_shows_and_steers_the_pipeline() {
     rig.finish();
     assert_eq!(handle.status().state, State::Waiting);
 }
+
+#[test]
+fn switching_the_post_filter_keeps_the_taps_in_line() {
+    let mut rig = Rig::new();
+    let take = conversation(14);
+    let mut pieces = take.mix.chunks(2 * RATE * MICS);
+    pieces.by_ref().take(4).for_each(|piece| rig.feed(piece));
+    for (piece, on) in pieces.zip([true, false, true]) {
+        // Switches that are undone before they have faded in, or out, count too.
+        let (flutter, rest) = piece.split_at(1200 * MICS);
+        for (index, block) in flutter.chunks(200 * MICS).enumerate() {
+            rig.handle
+                .send(Command::Suppress { on: index % 3 > 0 })
+                .unwrap();
+            rig.feed(block);
+        }
+        rig.handle.send(Command::Suppress { on }).unwrap();
+        rig.feed(rest);
+    }
+    rig.pipeline.finish().unwrap();
+    let (mut mics, mut slots) = (Vec::new(), Vec::new());
+    rig.tap.read(&mut mics, &mut slots);
+    assert!(mics == take.mix);
+    let before_db = gain_db(&take, &slots, 6..8);
+    for start in [8, 10, 12] {
+        let after_db = gain_db(&take, &slots, start..start + 2);
+        assert!(
+            after_db > 10.0 && after_db > before_db - 3.0,
+            "{before_db} {after_db}"
+        );
+    }
+}

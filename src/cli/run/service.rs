@@ -13,6 +13,7 @@ use crate::live::Status;
 /// How long outputs get to complete after a signal. Files are readable even if they do not.
 const GRACE: Duration = Duration::from_millis(1500);
 const POLL: Duration = Duration::from_millis(50);
+const TRIM_EVERY: Duration = Duration::from_secs(10);
 const WATCHDOG_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Service {
@@ -25,7 +26,7 @@ pub struct Service {
 
 impl Service {
     /// From now on SIGINT and SIGTERM end the process within 2 s, whatever it is stuck in.
-    /// Without a config to reload, SIGHUP does too: the terminal has gone.
+    /// Without a config to reload, SIGHUP does too, except under `nohup`: the terminal has gone.
     pub fn start(reloads: bool) -> io::Result<Self> {
         let (stop, reload) = (Arc::<AtomicBool>::default(), Arc::<AtomicBool>::default());
         for signal in [consts::SIGINT, consts::SIGTERM] {
@@ -33,10 +34,10 @@ impl Service {
         }
         #[cfg(unix)]
         {
-            flag::register(
-                consts::SIGHUP,
-                Arc::clone(if reloads { &reload } else { &stop }),
-            )?;
+            if reloads || !ignores_hangups() {
+                let meaning = if reloads { &reload } else { &stop };
+                flag::register(consts::SIGHUP, Arc::clone(meaning))?;
+            }
             // With a handler, a limit on file size is an error like a full disk, not the end.
             flag::register(consts::SIGXFSZ, Arc::default())?;
         }
@@ -47,8 +48,13 @@ impl Service {
         thread::Builder::new()
             .name("deadline".into())
             .spawn(move || {
+                let mut trimmed = Instant::now();
                 while !stopping.load(Ordering::Relaxed) {
                     thread::sleep(POLL);
+                    if trimmed.elapsed() > TRIM_EVERY {
+                        trim_heap();
+                        trimmed = Instant::now();
+                    }
                 }
                 thread::sleep(GRACE);
                 let cut_short = cut_short.load(Ordering::Relaxed);
@@ -92,6 +98,25 @@ impl Service {
     pub fn stopping(&self) {
         self.finishing.store(true, Ordering::Relaxed);
         notify("STOPPING=1");
+    }
+}
+
+#[cfg(unix)]
+fn ignores_hangups() -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills that in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// The learner's changing sizes leave holes in the heap, which glibc would otherwise keep for good.
+fn trim_heap() {
+    // SAFETY: it takes no pointer, and only touches memory that is free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 

@@ -1,6 +1,8 @@
 //! Files and pipes as sources and sinks.
 
+mod converter;
 mod pcm;
-pub mod recorder;
+mod recorder;
 pub mod sinks;
 pub mod sources;
+pub mod take;

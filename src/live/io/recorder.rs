@@ -1,271 +1,222 @@
-//! Records a file per talker, and the raw mics on request. No file is ever replaced.
+//! Records a file per talker, one of what no talker gets, and the raw mics on request.
+//!
+//! The unassigned file is the reference mic less the talkers' files, so whatever is heard is in some file,
+//! however the separator fares.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::fs;
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::collections::VecDeque;
+use std::path::PathBuf;
 
-use tracing_subscriber::fmt::format;
-use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
+use super::take::Take;
+use crate::dsp::levels::Levels;
+use crate::live::error::Error;
+use crate::live::pipeline::Handle;
+use crate::live::pipeline::board::Board;
+use crate::live::pipeline::sink::Sink;
+use crate::live::status::Trouble;
+use crate::separator::{Assignment, Settings};
 
-use crate::files::{WriteError, Writer};
-use crate::live::pipeline::Link;
-use crate::live::pipeline::tap::Consumer;
-use crate::live::sync::Flag;
-use crate::live::{Error, Handle, Tap, Trouble, spawn};
-use crate::separator::{Settings, Talker};
-
-/// How long the disk may stall before audio is lost.
-const QUEUE_S: f32 = 5.0;
-/// Files are brought up to date this often.
-const TICK: Duration = Duration::from_millis(100);
-/// A talker is found only after their first words, so this much of an empty slot is kept for them.
+const UNASSIGNED: &str = "unassigned";
+/// A talker is found only after their first words, so this much of a slot without one is kept for them.
 const PRELUDE_S: usize = 3;
-/// A talker who comes later than this gets a file that starts then, not hours of silence.
-const LONGEST_PADDING_S: u64 = 600;
+/// Mics and levels are judged over this long.
+const FRAME_S: f32 = 0.02;
+/// A mic with this many times the power of the others (20 dB), or this much less, is faulty.
+const ODD: f32 = 100.0;
+/// Speech is this many times the noise floor (9 dB), which rises by this factor a second (1.5 dB).
+const OVER_FLOOR: f32 = 8.0;
+const FLOOR_RISE_PER_S: f32 = 1.41;
+/// This much unassigned speech is more than first words, and other sound undoes it at this pace.
+const WARNING_S: f32 = 3.0;
+const RECOVERY: f32 = 0.25;
 
-pub struct Recorder {
-    stop: Arc<Flag>,
-    thread: JoinHandle<Result<(), WriteError>>,
+impl Handle {
+    /// Says where the next recording goes (by default into `recordings`), and if it has the raw mics.
+    pub fn record_to(&self, folder: Option<PathBuf>, with_mics: bool) {
+        let folder = folder.unwrap_or("recordings".into());
+        self.recording.lock().recorder = Some(Box::new(move |settings, board| {
+            board.warn(Trouble::Deleted, None);
+            let recorder = Recorder::new(folder.clone(), with_mics, settings, board)?;
+            board.lock().recording = Some(recorder.take.stem.clone());
+            Ok(Box::new(recorder))
+        }));
+    }
+}
+
+struct Recorder {
+    take: Take,
+    folder: PathBuf,
+    with_mics: bool,
+    settings: Settings,
+    board: Board,
+    frames: u64,
+    has_talker: bool,
+    /// For each slot, its latest samples that belong to nobody.
+    preludes: Vec<VecDeque<f32>>,
+    noise_floor: f32,
+    unassigned_speech_s: f32,
 }
 
 impl Recorder {
-    pub fn start(
-        folder: &Path,
+    fn new(
+        folder: PathBuf,
         with_mics: bool,
-        link: &Link,
-        handle: &Handle,
+        settings: &Settings,
+        board: &Board,
     ) -> Result<Self, Error> {
-        let stem = free_stem(folder).map_err(WriteError::at(folder))?;
-        let take = Take::new(&stem, with_mics, &link.settings)?;
-        let tap = link.tap(QUEUE_S, Consumer::LosslessOutput)?;
-        tracing::info!("recording to {}-*.wav", stem.display());
-        handle.warn(Trouble::Recording, None);
-        handle.board().status.recording = Some(stem);
-
-        let stop = Arc::<Flag>::default();
-        let (stopped, handle) = (Arc::clone(&stop), handle.clone());
-        let thread = spawn("recorder", move || {
-            let outcome = take.record(tap, &stopped, &handle);
-            handle.board().status.recording = None;
-            let failure = outcome.as_ref().err();
-            handle.warn(
-                Trouble::Recording,
-                failure.map(|error| format!("recording has stopped: {error}")),
-            );
-            outcome
-        })?;
-        Ok(Self { stop, thread })
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.thread.is_finished()
-    }
-
-    pub fn finish(self) -> Result<(), Error> {
-        self.stop.set(true);
-        self.thread.thread().unpark();
-        Ok(self
-            .thread
-            .join()
-            .map_err(|_| Error::Thread("recorder"))??)
-    }
-}
-
-/// The time in UTC, made unlike the start of any name in a folder that can be written to.
-fn free_stem(folder: &Path) -> io::Result<PathBuf> {
-    fs::create_dir_all(folder)?;
-    tempfile::tempfile_in(folder)?;
-    let mut time = String::new();
-    SystemTime
-        .format_time(&mut format::Writer::new(&mut time))
-        .map_err(io::Error::other)?;
-    let time = time
-        .split('.')
-        .next()
-        .unwrap_or_default()
-        .replace([':', '-'], "")
-        + "Z";
-    let names = fs::read_dir(folder)?
-        .flatten()
-        .map(|entry| entry.file_name());
-    let taken: Vec<_> = names
-        .filter(|name| name.to_string_lossy().starts_with(&time))
-        .collect();
-    let mut stems = (1..).map(|take| {
-        if take == 1 {
-            time.clone()
-        } else {
-            format!("{time}.{take}")
+        let mut take = Take::new(&folder, settings.rate_hz)?;
+        take.write((UNASSIGNED, 1), 0, &[])?;
+        if with_mics {
+            take.write(("mics", settings.mics), 0, &[])?;
         }
-    });
-    let is_free = |stem: &String| {
-        !taken
-            .iter()
-            .any(|name| name.to_string_lossy().starts_with(stem))
-    };
-    Ok(folder.join(stems.find(is_free).unwrap_or_default()))
-}
-
-/// The files of one recording.
-struct Take {
-    stem: PathBuf,
-    rate_hz: u32,
-    frames: u64,
-    mics: Option<Writer>,
-    talkers: BTreeMap<u32, Writer>,
-    /// For each slot, its latest samples that belong to nobody.
-    preludes: Vec<VecDeque<f32>>,
-}
-
-impl Take {
-    fn new(stem: &Path, with_mics: bool, settings: &Settings) -> Result<Self, WriteError> {
-        let mut take = Self {
-            stem: stem.to_owned(),
-            rate_hz: settings.rate_hz,
+        tracing::info!("recording to {}-*.wav", take.stem.display());
+        Ok(Self {
+            take,
+            folder,
+            with_mics,
+            settings: settings.clone(),
+            board: board.clone(),
             frames: 0,
-            mics: None,
-            talkers: BTreeMap::new(),
+            has_talker: false,
             preludes: vec![VecDeque::new(); settings.slot_count()],
-        };
-        take.mics = with_mics
-            .then(|| take.create("mics", settings.mics))
-            .transpose()?;
-        Ok(take)
+            noise_floor: f32::INFINITY,
+            unassigned_speech_s: 0.0,
+        })
     }
 
-    fn create(&self, name: &str, channels: usize) -> Result<Writer, WriteError> {
-        let mut path = self.stem.clone().into_os_string();
-        path.push(format!("-{name}.wav"));
-        Writer::create(path, channels, self.rate_hz)
-    }
-
-    fn record(mut self, mut tap: Tap, stop: &Flag, handle: &Handle) -> Result<(), WriteError> {
-        let (mut mics, mut slots) = (Vec::new(), Vec::new());
-        let mut stopping = false;
-        while !stopping {
-            thread::park_timeout(TICK);
-            stopping = stop.get() | tap.read(&mut mics, &mut slots).is_none();
-            let talkers = handle.board().status.talkers.clone();
-            self.write(&mics, &slots, &talkers)?;
-        }
-        let mut files = self.mics.into_iter().chain(self.talkers.into_values());
-        files.try_for_each(Writer::finish)
-    }
-
-    fn write(&mut self, mics: &[f32], slots: &[f32], talkers: &[Talker]) -> Result<(), WriteError> {
-        if slots.is_empty() {
-            return Ok(());
-        }
-        if let Some(file) = &mut self.mics {
-            file.write(mics).and_then(|()| file.flush())?;
-        }
-        // Ids are never used again, so whoever has lost their slot has finished.
-        self.talkers
-            .retain(|id, _| talkers.iter().any(|talker| talker.id == *id));
-        let width = self.preludes.len();
-        self.frames += (slots.len() / width) as u64;
-        for slot in 0..width {
-            self.preludes[slot].extend(slots.iter().skip(slot).step_by(width));
-            let Some(talker) = talkers.iter().find(|talker| talker.slot == slot) else {
-                let prelude = &mut self.preludes[slot];
-                prelude.drain(
-                    ..prelude
-                        .len()
-                        .saturating_sub(PRELUDE_S * self.rate_hz as usize),
-                );
-                continue;
-            };
-            let samples: Vec<f32> = self.preludes[slot].drain(..).collect();
-            let mut file = match self.talkers.remove(&talker.id) {
-                Some(file) => file,
-                None => self.welcome(talker.id, self.frames - samples.len() as u64)?,
-            };
-            file.write(&samples).and_then(|()| file.flush())?;
-            self.talkers.insert(talker.id, file);
-        }
+    /// Goes on in new files. What was deleted stays deleted, and what was moved is complete.
+    fn start_again(&mut self) -> Result<(), Error> {
+        let next = Self::new(
+            self.folder.clone(),
+            self.with_mics,
+            &self.settings,
+            &self.board,
+        )?;
+        self.hand_over(Some(next.take.stem.clone()));
+        let message = format!(
+            "the recording's files in {} were deleted or moved, so it goes on in new ones",
+            self.folder.display()
+        );
+        self.board.warn(Trouble::Deleted, Some(message));
+        // The new take may have the old one's name.
+        std::mem::take(&mut std::mem::replace(self, next).take.stem);
         Ok(())
     }
 
-    /// A file whose next sample is the recording's frame `start`.
-    fn welcome(&self, id: u32, start: u64) -> Result<Writer, WriteError> {
-        let rate_hz = u64::from(self.rate_hz);
-        let (name, padding) = match start / rate_hz {
-            late_s if late_s > LONGEST_PADDING_S => {
-                (format!("talker-{id}-from-{late_s}s"), start % rate_hz)
-            }
-            _ => (format!("talker-{id}"), start),
-        };
-        let mut file = self.create(&name, 1)?;
-        let second = vec![0.0; self.rate_hz as usize];
-        while file.frames() < padding {
-            file.write(&second[..(padding - file.frames()).min(rate_hz) as usize])?;
+    /// Changes the name in the status, unless a later recording's stands there.
+    fn hand_over(&self, stem: Option<PathBuf>) {
+        let mut board = self.board.lock();
+        if board.recording.as_ref() == Some(&self.take.stem) {
+            board.recording = stem;
         }
-        Ok(file)
+    }
+
+    fn frame_length(&self) -> usize {
+        (FRAME_S * self.settings.rate_hz as f32) as usize
+    }
+
+    /// The reference mic, or the next that works: the filters can be seconds out of step with a fault.
+    fn mixture(&self, mics: &[f32], reference: usize) -> Vec<f32> {
+        let width = self.settings.mics;
+        let pieces = mics.chunks(self.frame_length() * width).flat_map(|piece| {
+            let powers = Levels::new(piece, width).variances;
+            let mut sounding: Vec<f32> = powers
+                .into_iter()
+                .take(width)
+                .filter(|&p| p > 0.0)
+                .collect();
+            sounding.sort_by(f32::total_cmp);
+            // Of two, neither can be called the odd one.
+            let usual = (sounding.len() > 2).then(|| sounding[(sounding.len() - 1) / 2]);
+            let is_odd =
+                |power: f32| usual.is_some_and(|usual| (power / usual).max(usual / power) > ODD);
+            let mut order = (reference..width).chain(0..reference);
+            let mic = order.find(|&mic| powers[mic] > 0.0 && !is_odd(powers[mic]));
+            piece.iter().skip(mic.unwrap_or(reference)).step_by(width)
+        });
+        Vec::from_iter(pieces.map(|&x| if x.is_finite() { x } else { 0.0 }))
+    }
+
+    /// Warns while the unassigned file has most of the speech.
+    fn watch(&mut self, mixture: &[f32], unassigned: &[f32]) {
+        let length = self.frame_length();
+        let variance = |samples: &[f32]| Levels::new(samples, 1).variances[0];
+        for (mixture, unassigned) in mixture.chunks(length).zip(unassigned.chunks(length)) {
+            let (power, seconds) = (
+                variance(mixture),
+                FRAME_S * mixture.len() as f32 / length as f32,
+            );
+            if mixture.len() == length && power > 0.0 {
+                self.noise_floor = power.min(self.noise_floor * FLOOR_RISE_PER_S.powf(seconds));
+            }
+            let counts =
+                power > OVER_FLOOR * self.noise_floor && variance(unassigned) > power / 2.0;
+            let change = if counts { seconds } else { -RECOVERY * seconds };
+            self.unassigned_speech_s =
+                (self.unassigned_speech_s + change).clamp(0.0, 2.0 * WARNING_S);
+        }
+        if self.unassigned_speech_s > WARNING_S {
+            let path = self.take.path(UNASSIGNED);
+            let message = format!(
+                "speech that no talker gets is going into {}",
+                path.display()
+            );
+            self.board.warn(Trouble::Unassigned, Some(message));
+        } else if self.unassigned_speech_s == 0.0 {
+            self.board.warn(Trouble::Unassigned, None);
+        }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::files::Reader;
-
-    fn talker(id: u32, slot: usize) -> Talker {
-        Talker {
-            id,
-            slot,
-            active: true,
-            level_db: 0.0,
-            azimuth_deg: None,
-            learning: false,
+impl Sink for Recorder {
+    fn write(&mut self, mics: &[f32], slots: &[f32], assignment: &Assignment) -> Result<(), Error> {
+        if !self.take.is_in_place() {
+            self.start_again()?;
         }
+        if self.with_mics {
+            (self.take).write(("mics", self.settings.mics), self.frames, mics)?;
+        }
+        let mixture = self.mixture(mics, assignment.reference);
+        let (mut unassigned, width) = (mixture.clone(), self.preludes.len());
+        for (slot, prelude) in self.preludes.iter_mut().enumerate() {
+            let samples = slots.chunks_exact(width).map(|frame| frame[slot]);
+            let Some(id) = assignment.talkers[slot] else {
+                prelude.extend(samples);
+                let longest = PRELUDE_S * self.settings.rate_hz as usize;
+                prelude.drain(..prelude.len().saturating_sub(longest));
+                continue;
+            };
+            let name = format!("talker-{id}");
+            // For someone who is back, it holds everyone else too.
+            if self.take.has(&name) {
+                prelude.clear();
+            }
+            let at = self.frames - prelude.len() as u64;
+            let track: Vec<f32> = prelude.drain(..).chain(samples.clone()).collect();
+            self.take.write((&name, 1), at, &track)?;
+            (unassigned.iter_mut().zip(samples)).for_each(|(rest, sample)| *rest -= sample);
+            self.has_talker = true;
+        }
+        self.take.write((UNASSIGNED, 1), self.frames, &unassigned)?;
+        self.frames += mixture.len() as u64;
+        self.watch(&mixture, &unassigned);
+        Ok(self.take.close_idle(self.frames)?)
     }
 
-    #[test]
-    fn files_go_by_talker_and_line_up_with_the_start() {
-        let folder = tempfile::tempdir().unwrap();
-        let mut take = Take::new(&folder.path().join("t"), false, &Settings::new(2, 8000)).unwrap();
-        let second = |value: f32| [value, -value].repeat(8000);
-        for value in 1..=4 {
-            take.write(&[], &second(value as f32), &[talker(1, 0)])
-                .unwrap();
+    fn finish(mut self: Box<Self>) -> Result<(), Error> {
+        if !self.has_talker && self.frames > 0 {
+            let path = self.take.path(UNASSIGNED);
+            tracing::warn!(
+                "no talker was found: what was heard is in {}",
+                path.display()
+            );
         }
-        take.write(&[], &second(5.0), &[talker(1, 0), talker(2, 1)])
-            .unwrap();
-        take.write(&[], &second(6.0), &[talker(3, 0), talker(2, 1)])
-            .unwrap();
-        take.frames += 8000 * 3600;
-        take.write(&[], &second(7.0), &[talker(4, 0)]).unwrap();
-
-        let seconds = |name: &str| -> Vec<f32> {
-            let mut file =
-                Reader::open(folder.path().join(format!("t-talker-{name}.wav"))).unwrap();
-            file.read_to_end()
-                .unwrap()
-                .into_iter()
-                .step_by(8000)
-                .collect()
-        };
-        assert_eq!(seconds("1"), [1.0, 2.0, 3.0, 4.0, 5.0]);
-        assert_eq!(seconds("2"), [0.0, -2.0, -3.0, -4.0, -5.0, -6.0]);
-        assert_eq!(seconds("3"), [0.0, 0.0, 0.0, 0.0, 0.0, 6.0]);
-        assert_eq!(seconds("4-from-3606s"), [7.0]);
+        Ok(self.take.finish()?)
     }
+}
 
-    #[test]
-    fn recordings_in_one_second_get_names_of_their_own() {
-        let folder = tempfile::tempdir().unwrap();
-        for _ in 0..12 {
-            Take::new(
-                &free_stem(folder.path()).unwrap(),
-                true,
-                &Settings::new(2, 8000),
-            )
-            .unwrap();
-        }
-        assert_eq!(folder.path().read_dir().unwrap().count(), 12);
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.hand_over(None);
+        self.board.warn(Trouble::Unassigned, None);
     }
 }

@@ -1,12 +1,13 @@
 //! Inputs that are no device: a recording, or raw PCM on standard input.
 
 use std::io::{self, ErrorKind, IsTerminal, Read};
-use std::thread::JoinHandle;
 
 use super::pcm;
 use crate::config::{Config, Endpoint, PcmFormat};
 use crate::files::Reader;
-use crate::live::{Capture, Error, Pace, Port, spawn};
+use crate::live::error::{Error, Task};
+use crate::live::pipeline::{Capture, Pace};
+use crate::live::status::Port;
 
 const CHUNK_FRAMES: usize = 4096;
 
@@ -52,13 +53,8 @@ impl Source {
     }
 
     /// Feeds `capture` on a new thread, which ends with the input or with the pipeline.
-    pub fn start(
-        self,
-        mut capture: Capture,
-        channels: usize,
-        played: bool,
-    ) -> Result<JoinHandle<Result<(), Error>>, Error> {
-        spawn("source", move || match self {
+    pub fn start(self, mut capture: Capture, channels: usize, played: bool) -> Result<Task, Error> {
+        Task::spawn("source", move || match self {
             Self::File(mut file) => {
                 let mut samples = vec![0.0; CHUNK_FRAMES * channels];
                 loop {
@@ -109,7 +105,7 @@ fn read_pcm(
                 .iter()
                 .any(|magic| bytes.starts_with(*magic))
         {
-            let advice = "it starts with a file header. Send raw PCM (arecord -t raw), or name the file with --input";
+            let advice = "it starts with a file header. Send raw PCM (arecord -t raw), or give the file's name as the `input`";
             return Err(Error::Pipe(advice.into()));
         }
         let whole = filled / frame_bytes * frame_bytes;

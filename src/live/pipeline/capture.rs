@@ -41,7 +41,7 @@ pub enum Pace {
 }
 
 /// The renderer's end of a [`Capture`].
-pub struct Intake {
+pub struct InputQueue {
     pub queue: Reader,
     pub stamp: Arc<Stamp>,
     pub read: u64,
@@ -74,11 +74,11 @@ impl Capture {
         renderer: Thread,
         metrics: Arc<Metrics>,
         totals: Arc<Totals>,
-    ) -> (Self, Intake) {
+    ) -> (Self, InputQueue) {
         let (writer, queue) = ring(mics.len(), QUEUE_S * rate_hz as usize);
-        metrics.input_server.set(0);
+        metrics.input.server.set(0);
         let stamp = Arc::<Stamp>::default();
-        let intake = Intake {
+        let input = InputQueue {
             queue,
             stamp: Arc::clone(&stamp),
             read: 0,
@@ -99,7 +99,7 @@ impl Capture {
             overflowing: false,
             due_s: None,
         };
-        (capture, intake)
+        (capture, input)
     }
 
     /// Takes a block that a device has just captured. It never allocates, locks or waits: what does
@@ -115,7 +115,7 @@ impl Capture {
             self.totals.input_dropouts.add(1);
         }
         if overflowed || gap_s.is_some_and(|gap_s| gap_s > BREAK_S) {
-            self.metrics.interrupted.set(true);
+            self.metrics.input.interrupted.set(true);
         }
     }
 
@@ -125,7 +125,7 @@ impl Capture {
         let frames = self.rate_hz as usize / FEEDS_PER_S;
         // A pipe that kept us waiting is live, though what piled up at the start may make it seem early.
         let fed_s = (samples.len() / self.channels) as f64 / self.rate_hz;
-        let is_live = now_s() - self.metrics.captured_at_s.get() > fed_s / 2.0;
+        let is_live = now_s() - self.metrics.input.at_s.get() > fed_s / 2.0;
         for block in samples.chunks(frames * self.channels) {
             let block_s = (block.len() / self.channels) as f64 / self.rate_hz;
             let from_s = self.due_s.filter(|due_s| *due_s > now_s() - MOST_LATE_S);
@@ -143,12 +143,14 @@ impl Capture {
                 }
                 let early =
                     pace == Pace::Learner || (pace == Pace::Pipe && !is_live && now_s() < due_s);
-                let learning = self.metrics.captured.get() >= self.metrics.learner_due.get();
-                if !(early && learning || self.queue.is_half_full() || self.metrics.congested.get())
+                let learning = self.metrics.input.frames.get() >= self.metrics.learner.due.get();
+                if !(early && learning
+                    || self.queue.is_half_full()
+                    || self.metrics.render.congested.get())
                 {
                     break;
                 }
-                self.metrics.feeder.get_or_init(thread::current);
+                self.metrics.input.feeder.get_or_init(thread::current);
                 thread::park_timeout(Duration::from_millis(1));
             }
             self.write(block, |sample| sample, now_s());
@@ -158,11 +160,11 @@ impl Capture {
 
     /// Says how long a block's last frame had waited in the device, for the status.
     pub fn set_device_delay(&self, delay: Duration) {
-        self.metrics.input_device_s.set(delay.as_secs_f64());
+        self.metrics.input.device_s.set(delay.as_secs_f64());
     }
 
     pub(in crate::live) fn set_server(&self, server: Server) {
-        self.metrics.input_server.set(server as u64);
+        self.metrics.input.server.set(server as u64);
     }
 
     /// For a device that gives its channel `n` in place `order[n]`.
@@ -183,8 +185,8 @@ impl Capture {
         self.stamp.origin_s.set(origin_s);
         self.stamp.end.set(self.written);
         let longest_s = self.longest.after(frames as f64 / self.rate_hz);
-        metrics.capture_block_s.set(longest_s);
-        metrics.captured_at_s.set(now_s);
+        metrics.input.block_s.set(longest_s);
+        metrics.input.at_s.set(now_s);
 
         let mut silent = true;
         for block in samples[..fit * self.channels].chunks(CHUNK_FRAMES * self.channels) {
@@ -198,16 +200,16 @@ impl Capture {
             silent &= chunk.iter().all(|&sample| sample == 0.0);
             self.queue.write(chunk);
         }
-        metrics.captured.add(fit);
+        metrics.input.frames.add(fit);
         self.renderer.unpark();
 
         if !silent {
-            metrics.silent_frames.set(0);
-            metrics.others_sound.set(false);
+            metrics.input.silent_frames.set(0);
+            metrics.input.others_sound.set(false);
         } else if fit > 0 {
-            metrics.silent_frames.add(fit);
+            metrics.input.silent_frames.add(fit);
             if samples.iter().any(|&sample| to_f32(sample) != 0.0) {
-                metrics.others_sound.set(true);
+                metrics.input.others_sound.set(true);
             }
         }
     }

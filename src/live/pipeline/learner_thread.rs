@@ -6,66 +6,52 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-use super::Link;
-use super::render_thread::RenderCommand;
-use crate::live::sync::Reader;
+use super::board::Board;
+use super::learner_queue::BlockReader;
+use super::link::{LearnerCommand, Link, RenderCommand};
+use super::priority;
 use crate::live::sync::now_s;
-use crate::live::{Handle, priority};
-use crate::separator::{Effort, Learner, MicState};
+use crate::separator::Learner;
 
-const CHUNK_FRAMES: usize = 1024;
-/// How often lessons are looked at when no audio comes.
+/// How often commands are looked at when no audio comes.
 const IDLE: Duration = Duration::from_millis(50);
-const TRIM_EVERY: Duration = Duration::from_secs(10);
 /// After a clip, the room and the devices still hold some of it.
 const AFTER_CLIP_S: f64 = 0.5;
 
-pub enum LearnerCommand {
-    Forget,
-    Dismiss(u32),
-    Effort(Effort),
-}
-
 pub struct LearnerThread {
     learner: Learner,
-    queue: Reader,
-    lessons: Receiver<LearnerCommand>,
+    queue: BlockReader,
+    commands: Receiver<LearnerCommand>,
     link: Link,
-    handle: Handle,
-    chunk: Vec<f32>,
+    board: Board,
     /// Frames that the learner has heard, and that it has not.
     heard: u64,
     missed: u64,
-    /// The count of frames up to which it does not listen.
-    deaf_until: u64,
+    /// The count of frames up to which a clip may be heard.
+    clip_until: u64,
     /// Whether the next frames that it hears do not follow on from the last.
     broken: bool,
-    reference: usize,
 }
 
 impl LearnerThread {
     pub fn new(
         learner: Learner,
-        queue: Reader,
-        lessons: Receiver<LearnerCommand>,
+        queue: BlockReader,
+        commands: Receiver<LearnerCommand>,
         link: Link,
-        handle: Handle,
+        board: Board,
     ) -> Self {
-        link.metrics
-            .learner_due
-            .set(learner.frames_until_due() as u64);
+        (link.metrics.learner.due).set(learner.frames_until_due() as u64);
         Self {
             learner,
             queue,
-            lessons,
-            chunk: vec![0.0; CHUNK_FRAMES * link.settings.mics],
+            commands,
             link,
-            handle,
+            board,
             heard: 0,
             missed: 0,
-            deaf_until: 0,
+            clip_until: 0,
             broken: false,
-            reference: 0,
         }
     }
 
@@ -73,34 +59,29 @@ impl LearnerThread {
     pub fn run(mut self, slowdown: u32) -> Learner {
         priority::demote();
         let metrics = Arc::clone(&self.link.metrics);
-        let mut trimmed = Instant::now();
         while !metrics.stopping.get() && !self.queue.is_closed() {
             let started = Instant::now();
-            if started - trimmed > TRIM_EVERY {
-                give_back_free_memory();
-                trimmed = started;
-            }
-            metrics.learning_since_s.set(now_s());
-            self.take_lessons();
+            metrics.learner.busy_since_s.set(now_s());
+            self.obey();
             self.listen();
             if self.learner.frames_until_due() == 0 {
                 self.update(slowdown);
             }
-            metrics.learning_since_s.set(0.0);
-            metrics.learner_busy_s.add(started.elapsed().as_secs_f64());
+            metrics.learner.busy_since_s.set(0.0);
+            metrics.learner.busy_s.add(started.elapsed().as_secs_f64());
             let due = self.heard + self.missed + self.learner.frames_until_due() as u64;
-            metrics.learner_due.set(due);
-            metrics.feeder.get().inspect(|feeder| feeder.unpark());
-            if metrics.rendered.get() < due {
+            metrics.learner.due.set(due);
+            metrics.input.feeder.get().inspect(|feeder| feeder.unpark());
+            if metrics.render.frames.get() < due {
                 thread::park_timeout(IDLE);
             }
         }
         self.learner
     }
 
-    fn take_lessons(&mut self) {
-        for lesson in self.lessons.try_iter() {
-            match lesson {
+    fn obey(&mut self) {
+        for command in self.commands.try_iter() {
+            match command {
                 LearnerCommand::Forget => self.learner.forget(),
                 LearnerCommand::Dismiss(id) => self.learner.dismiss(id),
                 LearnerCommand::Effort(effort) => self.learner.set_effort(effort),
@@ -110,35 +91,33 @@ impl LearnerThread {
 
     /// Hands the learner all that has arrived.
     fn listen(&mut self) {
-        let Link {
-            metrics, settings, ..
-        } = &self.link;
-        if metrics.clip_position.get() > 0 {
-            let after_clip = (AFTER_CLIP_S + metrics.loop_s()) * f64::from(settings.rate_hz);
-            self.deaf_until = metrics.rendered.get() + after_clip as u64;
+        let (metrics, rate_hz) = (&self.link.metrics, self.link.settings.rate_hz);
+        if metrics.render.clip_position.get() > 0 {
+            let after_clip = (AFTER_CLIP_S + metrics.loop_s()) * f64::from(rate_hz);
+            self.clip_until = metrics.render.frames.get() + after_clip as u64;
         }
-        let paused = self.handle.board().status.learning_paused;
-        self.broken |= metrics.interrupted.take();
+        // A clip from a loudspeaker may pass for a talker. In a recording that is the lesser harm:
+        // a newcomer whom the learner does not hear would end up in other people's files.
+        let (paused, is_recording) = {
+            let board = self.board.lock();
+            (board.controls.learning_paused, board.recording.is_some())
+        };
+        self.broken |= metrics.input.interrupted.take();
         // What overflowed came after all that is in the queue now.
-        let overflowed = metrics.unheard.take();
-        loop {
-            let frames = self.queue.read(&mut self.chunk);
-            if frames == 0 {
-                break;
-            } else if paused || self.heard + self.missed < self.deaf_until {
-                self.missed += frames as u64;
+        let overflowed = metrics.render.unheard.take();
+        while let Some((block, frames)) = self.queue.read() {
+            if paused || (self.heard + self.missed < self.clip_until && !is_recording) {
+                self.missed += frames;
                 continue;
             }
             if std::mem::take(&mut self.broken) {
                 self.learner.interrupt();
             }
-            // The ring gives whole frames, which is all that `hear` checks.
-            let _ = self.learner.hear(&self.chunk[..frames * settings.mics]);
-            self.heard += frames as u64;
+            self.learner.hear_block(block);
+            self.heard += frames;
         }
         self.missed += overflowed;
-
-        metrics.learner_overruns.add((overflowed > 0).into());
+        metrics.learner.overruns.add((overflowed > 0).into());
     }
 
     fn update(&mut self, slowdown: u32) {
@@ -148,31 +127,14 @@ impl LearnerThread {
         if self.link.metrics.stopping.get() {
             return;
         }
-        // An order fails only if the renderer has ended, and then so does this thread.
         if let Some(filters) = filters {
             let copy = Arc::new(filters.clone());
-            let _ = self.link.order(RenderCommand::Filters(filters));
-            self.handle.board().filters = Some(copy);
+            // It fails only if the renderer has ended, and then so does this thread.
+            let _ = self.link.to_renderer(RenderCommand::Filters(filters));
+            self.board.lock().filters = Some(copy);
         }
         let mut report = self.learner.report();
         report.frame += self.missed;
-        let first_good = report
-            .mics
-            .iter()
-            .position(|mic| mic.state == MicState::Good);
-        if let Some(mic) = first_good.filter(|&mic| mic != self.reference) {
-            self.reference = mic;
-            let _ = self.link.order(RenderCommand::Reference(mic));
-        }
-        self.handle.publish(report);
-    }
-}
-
-/// The learner's changing sizes leave holes in the heap, which glibc would otherwise keep for good.
-fn give_back_free_memory() {
-    // SAFETY: it takes no pointer, and only touches memory that is free.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::malloc_trim(0);
+        self.board.publish(report);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::drift::{Follower, Plan, Sight};
 use super::resample::{CHUNK_FRAMES, Resampler};
-use crate::live::Error;
+use crate::live::error::Error;
 use crate::live::metrics::{Metrics, Server, Stamp, Totals};
 use crate::live::sync::now_s;
 use crate::live::sync::{Reader, Writer, ring};
@@ -92,7 +92,7 @@ impl Playback {
         totals: Arc<Totals>,
     ) -> Result<(Self, Outlet), Error> {
         let resampler = Resampler::new(lanes.min(format.channels), input_rate_hz, format.rate_hz)?;
-        metrics.resampler_s.set(resampler.delay_s);
+        metrics.output.resampler_s.set(resampler.delay_s);
         let input_rate_hz = f64::from(input_rate_hz);
         let (writer, queue) = ring(lanes, queue_frames);
         let stamp = Arc::<Stamp>::default();
@@ -130,7 +130,7 @@ impl Playback {
 
     /// Says how long a block's first frame will wait in the device, for the status.
     pub fn set_device_delay(&self, delay: Duration) {
-        self.metrics.output_device_s.set(delay.as_secs_f64());
+        self.metrics.output.device_s.set(delay.as_secs_f64());
     }
 
     pub(in crate::live) fn set_server(&mut self, server: Server) {
@@ -167,11 +167,11 @@ impl Playback {
     /// Decides where and how fast the next `frames` are read.
     fn steer(&mut self, now_s: f64, frames: usize) {
         let metrics = &*self.metrics;
-        let shared = (self.server).filter(|&server| server as u64 == metrics.input_server.get());
+        let shared = (self.server).filter(|&server| server as u64 == metrics.input.server.get());
         let plan = self.follower.plan(&Sight {
             now_s,
             capture_origin_s: self.stamp.origin_s.get(),
-            capture_block_s: metrics.capture_block_s.get(),
+            capture_block_s: metrics.input.block_s.get(),
             block_s: frames as f64 / f64::from(self.format.rate_hz),
             read_s: self.read as f64 / self.input_rate_hz,
             written_s: (self.read + self.queue.frames() as u64) as f64 / self.input_rate_hz,
@@ -189,10 +189,10 @@ impl Playback {
             }
         }
         self.playing = plan != Plan::Wait;
-        metrics.played_at_s.set(now_s);
-        metrics.queue_s.set(self.follower.delay_s);
-        metrics.queue_target_s.set(self.follower.target_s);
-        metrics.drift_ppm.set(self.follower.drift * 1e6);
+        metrics.output.at_s.set(now_s);
+        metrics.output.queue_s.set(self.follower.delay_s);
+        metrics.output.queue_target_s.set(self.follower.target_s);
+        metrics.output.drift_ppm.set(self.follower.drift * 1e6);
     }
 }
 
@@ -234,7 +234,7 @@ mod tests {
         .unwrap();
         let input_hz = f64::from(rates_hz[0]) * (1.0 + drift_ppm * 1e-6);
         let input_block = rates_hz[0] / 100;
-        metrics.capture_block_s.set(0.01);
+        metrics.input.block_s.set(0.01);
         let mut samples = vec![0.0; (seconds * f64::from(rates_hz[1])) as usize];
         let mut captured = 0;
         for (index, block) in samples.chunks_exact_mut(output_block).enumerate() {
@@ -251,7 +251,7 @@ mod tests {
         Played {
             samples,
             dropouts: totals.output_dropouts.get(),
-            reported_s: metrics.queue_s.get() + metrics.resampler_s.get(),
+            reported_s: metrics.output.queue_s.get() + metrics.output.resampler_s.get(),
         }
     }
 

@@ -5,7 +5,7 @@ use rubato::{Adjustable, Async, FixedAsync, Resampler as _, Resizable};
 use rubato::{SincInterpolationParameters, SincInterpolationType, WindowFunction};
 
 use super::drift::MAX_CORRECTION;
-use crate::live::Error;
+use crate::live::error::Error;
 
 /// The most frames that it gives at a time.
 pub const CHUNK_FRAMES: usize = 256;

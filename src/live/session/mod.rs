@@ -1,18 +1,25 @@
 //! Keeps a pipeline running on the devices, files and pipes that a config names.
 
+mod connection;
 mod reload;
-mod socket;
 
-use std::thread::{self, JoinHandle};
+use std::mem;
+use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
-use socket::Socket;
+use connection::Connection;
 
-use super::devices::{Stream, find_input, open_output};
-use super::{Capture, Command, Error, Handle, Options, Pipeline, Port, Trouble};
+use super::devices::{Stream, find_input, open_output, silence_advice};
+use super::error::{Error, Task};
+use super::io::sinks::{write_audio, write_reports};
+use super::io::sources::Source;
+use super::io::take::prepare_folder;
+use super::pipeline::{Capture, Handle, Options, Pipeline};
+use super::status::{Port, Trouble};
+use super::sync::Flag;
 use crate::config::{Array, Config};
-use crate::live::io::sinks::Sink;
-use crate::live::io::sources::Source;
+use crate::files::WriteError;
 use crate::separator::Settings;
 
 /// A live run. Call [`step`](Self::step) about twenty times a second.
@@ -24,42 +31,39 @@ pub struct Session {
     options: Options,
     /// With the name of the input and the channels that it has learnt from.
     pipeline: Option<(Pipeline, String, Vec<usize>)>,
-    input: Socket,
-    output: Socket,
+    input: Connection,
+    output: Connection,
+    has_tried_input: bool,
     has_tried_output: bool,
-    source: Option<(Port, JoinHandle<Result<(), Error>>)>,
-    sinks: Vec<Sink>,
-    reports: Option<Sink>,
+    source: Option<(Port, Task)>,
+    sinks: Vec<Task>,
+    /// With the flag that ends it.
+    reports: Option<(Task, Arc<Flag>)>,
 }
 
 impl Session {
     /// Opens the files and pipes. Devices are opened by `step`.
     pub fn start(config: Config, handle: &Handle, options: Options) -> Result<Self, Error> {
+        let config = config.with_home();
         config.validate()?;
-        handle.record_to(
-            config.record.clone(),
-            config.record_mics.unwrap_or_default(),
-        );
-        handle.send(Command::Record {
-            on: config.record.is_some(),
-        })?;
-        handle.board().status.mix.master.gain_db = config.gain_db.unwrap_or_default();
-        let reports = config
-            .report
-            .as_ref()
-            .map(|path| Sink::reports(path, handle));
+        check_recording(&config)?;
+        let stop = Arc::<Flag>::default();
+        let reports = config.report.as_ref();
+        let reports = reports.map(|path| write_reports(path, &handle.board, Arc::clone(&stop)));
         let mut session = Self {
-            reports: reports.transpose()?,
+            reports: reports.transpose()?.map(|task| (task, stop)),
             config,
             handle: handle.clone(),
             options,
             pipeline: None,
-            input: Socket::default(),
-            output: Socket::default(),
+            input: Connection::default(),
+            output: Connection::default(),
+            has_tried_input: false,
             has_tried_output: false,
             source: None,
             sinks: Vec::new(),
         };
+        session.apply_controls(&["gain_db", "record"]);
         if session.config.source().is_stream() {
             let (source, port) = Source::open(&session.config)?;
             let capture = session.attach(&port, session.config.preset()?)?;
@@ -78,24 +82,19 @@ impl Session {
             self.tend_input()?;
         }
         self.tend_output()?;
+        self.handle.recording.lock().retry(&self.handle.board);
         if let Some((pipeline, ..)) = &self.pipeline {
             pipeline.check()?;
             let source = self.source.as_ref().map(|(port, _)| port.clone());
             pipeline.describe(source.or(self.input.port()), self.output.port());
         }
-        let ended = self
-            .source
-            .as_ref()
-            .is_some_and(|(_, thread)| thread.is_finished());
+        let ended = (self.source.as_ref()).is_some_and(|(_, task)| task.has_ended());
         Ok(!ended && !self.has_lost_every_output())
     }
 
     /// Completes every output, and gives the first error that any had.
     pub fn finish(mut self) -> Result<(), Error> {
-        let source = self
-            .source
-            .take()
-            .filter(|(_, thread)| thread.is_finished());
+        let source = self.source.take().filter(|(_, task)| task.has_ended());
         let still_to_play = Duration::from_secs_f64(self.handle.status().delay.total_ms / 1e3);
         let pipeline = self
             .pipeline
@@ -106,40 +105,38 @@ impl Session {
             thread::sleep(still_to_play);
         }
         self.output.stream = None;
-        let source =
-            source.map(|(_, thread)| thread.join().unwrap_or(Err(Error::Thread("source"))));
-        let sinks = self.sinks.into_iter().chain(self.reports).map(Sink::finish);
-        sinks.fold(source.unwrap_or(Ok(())).and(pipeline), Result::and)
+        let source = source.map_or(Ok(()), |(_, task)| task.join());
+        self.reports.iter().for_each(|(_, stop)| stop.set(true));
+        let sinks = (self.sinks.into_iter()).chain(self.reports.map(|(task, _)| task));
+        sinks
+            .map(Task::join)
+            .fold(source.and(pipeline), Result::and)
     }
 
     fn has_lost_every_output(&self) -> bool {
-        let recording = self.handle.board().status.recording.is_some();
-        let mut sinks = self.sinks.iter().chain(&self.reports);
+        let recording = self.handle.recording.lock().is_running();
+        let mut sinks = (self.sinks.iter()).chain(self.reports.iter().map(|(task, _)| task));
         let had_one = sinks.clone().next().is_some() || self.config.record.is_some();
         let has_another = self.config.playback().is_some() || self.config.listen.is_some();
         self.pipeline.is_some()
             && had_one
             && !has_another
             && !recording
-            && sinks.all(Sink::has_ended)
+            && sinks.all(Task::has_ended)
     }
 
     fn tend_input(&mut self) -> Result<(), Error> {
-        if !self.input.tend(
-            Trouble::Input,
-            &self.handle.totals.input_dropouts,
-            &self.handle,
-        ) {
+        let board = self.handle.board.clone();
+        let first_try = !mem::replace(&mut self.has_tried_input, true);
+        if !self.input.tend(Trouble::Input, &board) {
             return Ok(());
         }
         let opened =
             find_input(&self.config, self.input.pin.as_ref()).and_then(|(format, array, pin)| {
                 self.input.pin.get_or_insert(pin);
                 let stream = Stream::capture(&format, self.attach(&format.port, array)?)?;
-                let (mics, preset) = (
-                    self.handle.board().status.mic_channels.clone(),
-                    array.map(|a| a.name.as_str()),
-                );
+                let mics = board.lock().devices.mic_channels.clone();
+                let preset = array.map(|array| array.name.as_str());
                 tracing::info!(preset, ?mics, "listening to {}", format.port);
                 if format.channels_are_a_guess {
                     tracing::warn!(
@@ -150,12 +147,12 @@ impl Session {
                 Ok(())
             });
         match opened {
-            // What is wrong from the start is for the user to mend; later, the right device may yet return.
-            Err(error @ (Error::Unsuitable(_) | Error::Config(_))) if self.pipeline.is_none() => {
+            // What is wrong from the start is for the user to fix; later, the right device may yet come.
+            Err(error @ (Error::Unsuitable(_) | Error::Config(_))) if first_try => {
                 return Err(error);
             }
             Err(error @ (Error::Unavailable(_) | Error::Unsuitable(_) | Error::Config(_))) => {
-                self.handle.warn(Trouble::Input, Some(error.to_string()));
+                board.warn(Trouble::Input, Some(error.to_string()));
             }
             other => other?,
         }
@@ -165,7 +162,11 @@ impl Session {
     /// A way into a pipeline that suits this input: the present one if it does.
     fn attach(&mut self, port: &Port, array: Option<&'static Array>) -> Result<Capture, Error> {
         let (mics, settings) = self.config.settings(array, port.channels, port.rate_hz)?;
-        self.handle.board().status.array = array.map(|array| array.name.clone());
+        let advice = array.map(|array| silence_advice(array, port));
+        let mut board = self.handle.board.lock();
+        board.devices.array = array.map(|array| array.name.clone());
+        board.devices.silence_advice = advice;
+        drop(board);
         let mut learnt = false;
         if let Some((pipeline, name, old_mics)) = &self.pipeline {
             let Settings {
@@ -200,15 +201,8 @@ impl Session {
             Some((pipeline, ..)) => pipeline.restart(&settings, options)?,
             None => Pipeline::start(&settings, &self.handle, options)?,
         };
-        let link = self.handle.link()?;
-        for output in self
-            .config
-            .outputs()
-            .iter()
-            .filter(|output| output.is_stream())
-        {
-            self.sinks
-                .push(Sink::audio(output, &self.config, &link, &self.handle)?);
+        for output in (self.config.outputs().iter()).filter(|output| output.is_stream()) {
+            (self.sinks).push(write_audio(output, &self.config, &self.handle.board)?);
         }
         self.apply_controls(&["slot"]);
         let capture = pipeline.capture(port.channels, &mics)?;
@@ -217,15 +211,12 @@ impl Session {
     }
 
     fn tend_output(&mut self) -> Result<(), Error> {
-        let (config, handle) = (&self.config, &self.handle);
+        let (config, board) = (&self.config, &self.handle.board);
         let (Some((pipeline, ..)), Some(wanted)) = (&self.pipeline, config.playback()) else {
             return Ok(());
         };
-        let first_try = !std::mem::replace(&mut self.has_tried_output, true);
-        if !self
-            .output
-            .tend(Trouble::Output, &handle.totals.output_dropouts, handle)
-        {
+        let first_try = !mem::replace(&mut self.has_tried_output, true);
+        if !self.output.tend(Trouble::Output, board) {
             return Ok(());
         }
         let opened =
@@ -236,9 +227,20 @@ impl Session {
             });
         match opened {
             Err(error @ Error::Unsuitable(_)) if first_try => return Err(error),
-            Err(error) => handle.warn(Trouble::Output, Some(error.to_string())),
+            Err(error) => board.warn(Trouble::Output, Some(error.to_string())),
             Ok(()) => {}
         }
         Ok(())
     }
+}
+
+/// Checks the config's recording without touching one that runs, and says what in it will surprise.
+fn check_recording(config: &Config) -> Result<(), Error> {
+    config
+        .cautions()
+        .for_each(|caution| tracing::warn!("{caution}"));
+    let Some(folder) = &config.record else {
+        return Ok(());
+    };
+    Ok(prepare_folder(folder).map_err(WriteError::at(folder))?)
 }

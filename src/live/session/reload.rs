@@ -1,10 +1,13 @@
 //! Changes the config of a session that is running.
 
-use super::{Session, Socket, find_input};
+use super::connection::Connection;
+use super::{Session, check_recording};
 use crate::config::{Config, Endpoint};
-use crate::live::devices::Format;
-use crate::live::pipeline::learner_thread::LearnerCommand;
-use crate::live::{Command, Error, Trouble};
+use crate::live::devices::{Format, find_input};
+use crate::live::error::Error;
+use crate::live::pipeline::Command;
+use crate::live::pipeline::link::LearnerCommand;
+use crate::live::status::Trouble;
 
 /// The keys that a reload can change, by what must be opened again. Any other needs a restart.
 const INPUT_KEYS: [&str; 10] = [
@@ -40,6 +43,7 @@ impl Session {
     /// Changes to another config, and keeps what was learnt if the mics and slots stay the same.
     /// After an error the old config is still in force.
     pub fn reload(&mut self, config: Config) -> Result<(), Error> {
+        let config = config.with_home();
         config.validate()?;
         let changed = config.differences(&self.config);
         let touches = |keys: &[&str]| changed.iter().any(|key| keys.contains(key));
@@ -47,7 +51,7 @@ impl Session {
             return Err(Error::Refused(format!("changing `{key}` needs a restart")));
         }
         let other_device = touches(&["input", "array"]);
-        if self.source.is_none() {
+        if self.source.is_none() && (touches(&INPUT_KEYS) || touches(&["slot"])) {
             let pin = self.input.pin.as_ref().filter(|_| !other_device);
             match find_input(&config, pin) {
                 Ok((Format { port, .. }, array, _)) => {
@@ -58,8 +62,7 @@ impl Session {
             }
         }
         if touches(&["record", "record_mics"]) {
-            self.record(&config)
-                .inspect_err(|_| drop(self.record(&self.config)))?;
+            check_recording(&config)?;
         }
 
         let other_output = config.playback() != self.config.playback();
@@ -69,10 +72,9 @@ impl Session {
             self.input.pin.take_if(|_| other_device);
         }
         if other_output || touches(&OUTPUT_KEYS) {
-            self.output = Socket::default();
-            self.handle.warn(Trouble::Output, None);
+            self.output = Connection::default();
+            self.handle.board.warn(Trouble::Output, None);
         }
-        self.handle.board().status.mix.master.gain_db = self.config.gain_db.unwrap_or_default();
         self.apply_controls(&changed);
         Ok(())
     }
@@ -98,33 +100,30 @@ impl Session {
         }
     }
 
-    fn record(&self, config: &Config) -> Result<(), Error> {
-        // A failure of the old recording has been reported already.
-        let _ = self.handle.send(Command::Record { on: false });
-        self.handle.record_to(
-            config.record.clone(),
-            config.record_mics.unwrap_or_default(),
-        );
-        self.handle.send(Command::Record {
-            on: config.record.is_some(),
-        })
-    }
-
     /// Passes these keys on. If there is no pipeline for them, the next one starts from the config.
     pub(super) fn apply_controls(&self, keys: &[&str]) {
         let (config, handle) = (&self.config, &self.handle);
+        if keys.contains(&"record") || keys.contains(&"record_mics") {
+            let on = match keys.contains(&"record") {
+                true => config.record.is_some(),
+                false => handle.board.lock().controls.record,
+            };
+            handle.record_to(config.record.clone(), config.record_mics == Some(true));
+            handle.set_recording(on);
+        }
         for &key in keys {
             let _ = match key {
                 "suppress" => handle.send(Command::Suppress {
                     on: config.suppress.unwrap_or_default(),
                 }),
-                "gain_db" => handle.send(Command::Gain {
-                    slot: None,
-                    db: config.gain_db.unwrap_or_default(),
-                }),
+                "gain_db" => {
+                    let db = config.gain_db.unwrap_or_default();
+                    handle.board.lock().controls.mix.master.gain_db = db;
+                    handle.send(Command::Gain { slot: None, db })
+                }
                 "slot" => handle.send(Command::Solo { slot: config.slot }),
-                "effort" => handle.link().and_then(|link| {
-                    link.teach(LearnerCommand::Effort(config.effort.unwrap_or_default()))
+                "effort" => handle.board.link().and_then(|link| {
+                    link.to_learner(LearnerCommand::Effort(config.effort.unwrap_or_default()))
                 }),
                 _ => Ok(()),
             };

@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use crate::live::devices::{Pin, Stream};
-use crate::live::sync::Count;
-use crate::live::{Handle, Port, Trouble};
+use crate::live::pipeline::board::Board;
+use crate::live::status::{Port, Trouble};
 
 /// How often a missing device is looked for.
 const RETRY: Duration = Duration::from_millis(400);
 
 /// A device that may come and go.
 #[derive(Default)]
-pub(super) struct Socket {
+pub(super) struct Connection {
     pub stream: Option<Stream>,
     pub pin: Option<Pin>,
     tried: Option<Instant>,
@@ -19,32 +19,31 @@ pub(super) struct Socket {
     lost: bool,
 }
 
-impl Socket {
+impl Connection {
     /// Closes a stream that has failed. True if it is time to open one.
-    pub fn tend(&mut self, kind: Trouble, dropouts: &Count, handle: &Handle) -> bool {
+    pub fn tend(&mut self, kind: Trouble, board: &Board) -> bool {
         let Some(stream) = &self.stream else {
             let due = self.tried.is_none_or(|tried| tried.elapsed() >= RETRY);
-            self.tried = if due {
-                Some(Instant::now())
-            } else {
-                self.tried
-            };
+            if due {
+                self.tried = Some(Instant::now());
+            }
             return due;
         };
         // Lost input is noticed from the clock, whether the host reports it or not.
-        let xruns = stream.take_xruns();
-        dropouts.add(if kind == Trouble::Output { xruns } else { 0 });
+        let (xruns, totals) = (stream.take_xruns(), &board.totals);
+        let (dropouts, xruns) = match kind {
+            Trouble::Output => (&totals.output_dropouts, xruns),
+            _ => (&totals.input_dropouts, 0),
+        };
+        dropouts.add(xruns);
         if let Some(fault) = stream.fault() {
-            handle.warn(kind, Some(format!("lost {}: {fault}", stream.port.id)));
+            board.warn(kind, Some(format!("lost {}: {fault}", stream.port.id)));
             dropouts.add(stream.has_run().into());
             self.lost |= stream.has_run();
             self.stream = None;
         } else if stream.has_run() {
-            handle.warn(kind, None);
-            handle
-                .totals
-                .reconnects
-                .add(std::mem::take(&mut self.lost).into());
+            board.warn(kind, None);
+            totals.reconnects.add(std::mem::take(&mut self.lost).into());
         }
         false
     }
