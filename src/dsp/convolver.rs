@@ -66,14 +66,8 @@ impl Kernel {
             let firsts = (length..taps).step_by(length).take(most);
             let partition = |first: usize| {
                 let mut spectra = Stack::zeros(fourier.layers(), filters.len(), layout.inputs);
-                for (n, filter) in all().enumerate() {
-                    fourier.forward(
-                        &piece(filter, first, length),
-                        &mut spectra,
-                        n / layout.inputs,
-                        n % layout.inputs,
-                    );
-                }
+                let pieces = all().map(|filter| piece(filter, first, length));
+                fourier.forward_all(pieces, &mut spectra);
                 spectra
             };
             firsts.map(partition).collect()
@@ -192,10 +186,9 @@ impl Convolver {
             .filter(|stage| self.position.is_multiple_of(stage.length))
         {
             stage.past.rotate_right(1);
-            for (input, recent) in self.recent.iter().enumerate() {
-                let pair = &recent[long + self.position - 2 * stage.length..long + self.position];
-                stage.fourier.forward(pair, &mut stage.past[0], input, 0);
-            }
+            let pair = long + self.position - 2 * stage.length..long + self.position;
+            let pairs = self.recent.iter().map(|recent| &recent[pair.clone()]);
+            stage.fourier.forward_all(pairs, &mut stage.past[0]);
             finished += 1;
         }
         if self.position == long {
@@ -280,23 +273,13 @@ pub fn convolve(filters: &[Vec<Vec<f32>>], inputs: &[&[f32]]) -> Vec<Vec<f32>> {
         .next_power_of_two();
     let mut fourier = Fourier::new(2 * block, Order::Any);
     let mut matrix = Stack::zeros(fourier.layers(), filters.len(), inputs.len());
-    for (n, filter) in filters.iter().flatten().enumerate() {
-        fourier.forward(
-            &piece(filter, 0, block),
-            &mut matrix,
-            n / inputs.len(),
-            n % inputs.len(),
-        );
-    }
+    let padded = filters.iter().flatten().map(|taps| piece(taps, 0, block));
+    fourier.forward_all(padded, &mut matrix);
     let mut outputs = vec![vec![0.0; inputs[0].len()]; filters.len()];
-    let (mut column, mut signal) = (
-        Stack::zeros(matrix.layers, inputs.len(), 1),
-        vec![0.0; 2 * block],
-    );
+    let (mut column, mut signal) = (fourier.stack(inputs.len(), 1), vec![0.0; 2 * block]);
     for first in (0..inputs[0].len()).step_by(block) {
-        for (row, input) in inputs.iter().enumerate() {
-            fourier.forward(&piece(input, first, block), &mut column, row, 0);
-        }
+        let pieces = inputs.iter().map(|input| piece(input, first, block));
+        fourier.forward_all(pieces, &mut column);
         let filtered = matrix.product(&column);
         for (row, output) in outputs.iter_mut().enumerate() {
             fourier.inverse(&filtered, row, 0, &mut signal);

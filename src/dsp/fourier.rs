@@ -105,6 +105,29 @@ impl Fourier {
         self.buffer.len() / 2
     }
 
+    /// Zeros for a matrix of this size's spectra.
+    pub fn stack(&self, height: usize, width: usize) -> Stack {
+        Stack::zeros(self.layers(), height, width)
+    }
+
+    /// [`Self::forward`] for each entry, row by row.
+    pub fn forward_all(&mut self, signals: impl Iterator<Item: AsRef<[f32]>>, spectra: &mut Stack) {
+        let width = spectra.width;
+        for (n, signal) in signals.enumerate() {
+            self.forward(signal.as_ref(), spectra, n / width, n % width);
+        }
+    }
+
+    /// [`Self::inverse`] for each entry. A row's signals follow one another.
+    pub fn inverse_all(&mut self, spectra: &Stack, rows: &mut [Vec<f32>]) {
+        for (i, row) in rows.iter_mut().enumerate() {
+            let length = row.len() / spectra.width;
+            for (j, signal) in row.chunks_exact_mut(length).enumerate() {
+                self.inverse(spectra, i, j, signal);
+            }
+        }
+    }
+
     /// Puts the spectrum of `signal` into entry (i, j). A signal of half the size is padded with zeros.
     pub fn forward(&mut self, signal: &[f32], spectra: &mut Stack, i: usize, j: usize) {
         let (layers, plan) = (self.layers(), &*self.plan);

@@ -285,6 +285,11 @@ pub fn sum_of_products<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
     (sums[0] + sums[1]).reduce_sum()
 }
 
+/// The mean square of a slice whose length is a multiple of [`LANES`].
+pub fn mean_square(signal: &[f32]) -> f32 {
+    dot(signal, signal) / signal.len() as f32
+}
+
 /// `sum += gain * addend`
 pub fn add_scaled(sum: &mut [f32], gain: f32, addend: &[f32]) {
     vectorised!(|_| {

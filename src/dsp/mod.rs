@@ -11,6 +11,7 @@ pub(crate) mod levels;
 pub(crate) mod multirate;
 pub(crate) mod pool;
 pub(crate) mod products;
+pub(crate) mod rate;
 pub(crate) mod stack;
 pub(crate) mod stft;
 pub(crate) mod subbands;

@@ -71,9 +71,13 @@ impl Decimator {
     /// Output sample `n` stands for input sample `n * factor`, and comes out this many outputs later.
     pub const LAG: usize = 24;
 
+    /// Its anti-aliasing filter.
+    pub fn low_pass(factor: usize) -> Vec<f32> {
+        low_pass(0.48 / factor as f32, Self::LAG * factor)
+    }
+
     pub fn new(factor: usize) -> Self {
-        let reach = Self::LAG * factor;
-        let mut kernel = low_pass(0.48 / factor as f32, reach);
+        let (reach, mut kernel) = (Self::LAG * factor, Self::low_pass(factor));
         kernel.resize(kernel.len().next_multiple_of(LANES), 0.0);
         Self {
             factor,

@@ -151,6 +151,11 @@ impl Stack {
         (self.layers, self.height, self.width)
     }
 
+    /// The frames that a spectrum of this many bins stands for.
+    pub fn window(&self) -> usize {
+        2 * LANES * self.layers
+    }
+
     pub fn clear(&mut self) {
         self.packs.fill(Pack::default());
     }
@@ -215,15 +220,6 @@ impl Stack {
                 Some(row) => self[(layer, row, j)].get(simd),
                 None => Complex::zero(simd),
             }
-        )
-    }
-
-    /// The first rows, with zeros for those that do not exist.
-    pub fn top(&self, height: usize) -> Self {
-        self.select(
-            &(0..height)
-                .map(|row| (row < self.height).then_some(row))
-                .collect::<Vec<_>>(),
         )
     }
 

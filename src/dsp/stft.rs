@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 
-use super::fourier::{Fourier, Order};
+use super::fourier::{Fourier, Order, sine_window};
 use super::lanes::{LANES, Lanes, load, multiply, vectorised};
 use super::stack::Stack;
 
@@ -61,12 +61,11 @@ pub struct OverlapAdder {
 impl OverlapAdder {
     pub fn new(size: usize, channels: usize) -> Self {
         let fourier = Fourier::new(size, Order::Rising);
-        let scaled = Stack::zeros(fourier.layers(), 1, 1);
         Self {
             window: fourier.sine_window(),
+            scaled: fourier.stack(1, 1),
             fourier,
             piece: vec![0.0; size],
-            scaled,
             signals: vec![Vec::new(); channels],
         }
     }
@@ -104,4 +103,26 @@ impl OverlapAdder {
             signal.drain(..frames);
         }
     }
+}
+
+/// The same filters on the bins of another window. What does not fit is tapered away.
+pub fn resize(filters: &Stack, window: usize) -> Stack {
+    let before = filters.window();
+    if before == window {
+        return filters.clone();
+    }
+    let [mut from, mut to] = [before, window].map(|size| Fourier::new(size, Order::Rising));
+    let mut resized = to.stack(filters.height, filters.width);
+    let (mut old, mut new) = (vec![0.0; before], vec![0.0; window]);
+    let reach = before.min(window) / 2;
+    let taper = sine_window(2 * reach);
+    for (i, j) in (0..filters.height).flat_map(|i| (0..filters.width).map(move |j| (i, j))) {
+        from.inverse(filters, i, j, &mut old);
+        for lag in 0..reach {
+            new[lag] = old[lag] * taper[reach + lag];
+            new[window - 1 - lag] = old[before - 1 - lag] * taper[reach + lag];
+        }
+        to.forward(&new, &mut resized, i, j);
+    }
+    resized
 }

@@ -1,7 +1,7 @@
 //! Looks inside a long spectrum with a fine resolution in time.
 //!
 //! A short inverse transform over a few neighbouring bins gives the signal of that narrow band at a
-//! few moments across the window. The resulting *cells* are like those of an STFT with a short window,
+//! few *instants* across the window. The resulting *cells* are like those of an STFT with a short window,
 //! where speech is much sparser, and cost no long FFT. Bands overlap by half under a sine window, so
 //! cells that are left alone give the spectrum back, but for the lowest half band.
 
@@ -14,13 +14,13 @@ use super::fourier::sine_window;
 use super::lanes::{Complex, vectorised};
 use super::stack::Stack;
 
-/// Goes between a column of ordered spectra and cells: a stack of bands by channels by moments.
+/// Goes between a column of ordered spectra and cells: a stack of bands by channels by instants.
 pub struct SubBands {
     /// With the transform's scale in it.
     window: Vec<f32>,
 }
 
-/// Calls a kernel that is generic over the number of moments, so that its transform unrolls.
+/// Calls a kernel that is generic over the number of instants, so that its transform unrolls.
 macro_rules! with_instants {
     ($instants:expr, $kernel:ident($($argument:expr),*)) => {
         match $instants {

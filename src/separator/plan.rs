@@ -2,11 +2,14 @@
 
 use super::settings::Settings;
 use crate::dsp::convolver::Layout;
+use crate::dsp::rate::Rate;
 
 /// The algorithmic delay, which is all spent on look-ahead: the renderer has no block to wait for.
 const DELAY_SECONDS: f64 = 0.004;
 /// Speech needs no learning above 7 or 8 kHz, so faster input is decimated to no less than this.
 const LEAST_LEARNING_RATE_HZ: u32 = 14_000;
+/// The longest window, which must span most of a room's reverberation.
+const WINDOW_SECONDS: f32 = 0.512;
 /// More mics than this add more unknowns than half a minute of speech can settle.
 const USUAL_MICS: usize = 8;
 
@@ -20,7 +23,7 @@ pub struct Plan {
     /// Input frames per frame of the learner's audio.
     pub factor: usize,
     /// The rate of the learner's audio. The learner counts time in these frames.
-    pub rate_hz: f32,
+    pub rate: Rate,
     /// The learner's longest window.
     pub window: usize,
     /// Input frames that a filter sees beyond the one that it renders.
@@ -32,30 +35,28 @@ pub struct Plan {
 impl Plan {
     pub fn new(settings: &Settings) -> Self {
         let factor = (settings.rate_hz / LEAST_LEARNING_RATE_HZ).max(1) as usize;
-        let rate_hz = settings.rate_hz as f32 / factor as f32;
+        let rate = Rate(settings.rate_hz as f32 / factor as f32);
         let (channels, slots) = (settings.mics, settings.slot_count());
         let used = channels.min(USUAL_MICS.max(slots + 2));
         let mics: Vec<usize> = (0..used)
             .map(|n| (n * (channels - 1) + (used - 1) / 2) / (used - 1))
             .collect();
+        let pick = |all: &Vec<_>| mics.iter().map(|&mic| all[mic]).collect();
         Self {
             channels,
             slots,
-            positions_m: settings
-                .positions_m
-                .as_ref()
-                .map(|all| mics.iter().map(|&mic| all[mic]).collect()),
+            positions_m: settings.positions_m.as_ref().map(pick),
             mics,
             factor,
-            rate_hz,
-            window: if rate_hz < 11_500.0 { 4096 } else { 8192 },
+            rate,
+            window: rate.window(WINDOW_SECONDS),
             lookahead_frames: (DELAY_SECONDS * f64::from(settings.rate_hz)) as usize - 1,
         }
     }
 
-    /// The learner's frames in a time.
-    pub fn frames(&self, seconds: f32) -> usize {
-        (seconds * self.rate_hz) as usize
+    /// The frames in a block of history, and in a step through a recording.
+    pub fn block(&self) -> usize {
+        self.window / 2
     }
 
     /// The input frames by which interpolating a learnt filter spreads it either way.

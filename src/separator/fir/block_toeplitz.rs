@@ -1,7 +1,7 @@
 //! Solves block-Toeplitz normal equations by preconditioned conjugate gradients.
 
 use crate::dsp::fourier::{Fourier, Order};
-use crate::dsp::lanes::{LANES, TINY, add_scaled, dot, multiply};
+use crate::dsp::lanes::{LANES, TINY, add_scaled, dot};
 use crate::dsp::stack::{Stack, tabulate};
 
 /// The white noise that the fit assumes at each mic, against their mean power: 45 dB down.
@@ -22,16 +22,10 @@ impl Operator {
     /// From the mics' correlations at lags from 0 up, under a taper, for transforms of `size`.
     fn new(lags: &[Taps], taper: &[f32], size: usize, ridge: f32) -> Self {
         let (mics, mut fourier) = (lags.len(), Fourier::new(size, Order::Any));
-        let (mut one_side, mut tapered) =
-            (Stack::zeros(fourier.layers(), mics, mics), taper.to_vec());
-        for (n, lags) in lags
-            .iter()
-            .flat_map(|row| row.chunks_exact(taper.len()))
-            .enumerate()
-        {
-            multiply(&mut tapered, lags, taper);
-            fourier.forward(&tapered, &mut one_side, n / mics, n % mics);
-        }
+        let mut one_side = fourier.stack(mics, mics);
+        let tapered = |lags: &[f32]| Vec::from_iter(lags.iter().zip(taper).map(|(a, b)| a * b));
+        let each = lags.iter().flat_map(|row| row.chunks_exact(taper.len()));
+        fourier.forward_all(each.map(tapered), &mut one_side);
         let matrix = tabulate!(one_side.shape(), |simd, layer, i, j| {
             let mut sum =
                 one_side[(layer, i, j)].get(simd) + one_side[(layer, j, i)].get(simd).conj();
@@ -42,23 +36,11 @@ impl Operator {
     }
 
     fn apply(&mut self, filters: &[Taps], images: &mut [Taps], scratch: &mut Stack) {
-        let mics = self.matrix.height;
-        let taps = filters[0].len() / mics;
-        for (n, filter) in filters
-            .iter()
-            .flat_map(|row| row.chunks_exact(taps))
-            .enumerate()
-        {
-            self.fourier.forward(filter, scratch, n / mics, n % mics);
-        }
-        let spectra = scratch.product(&self.matrix);
-        for (n, image) in images
-            .iter_mut()
-            .flat_map(|row| row.chunks_exact_mut(taps))
-            .enumerate()
-        {
-            self.fourier.inverse(&spectra, n / mics, n % mics, image);
-        }
+        let taps = filters[0].len() / self.matrix.height;
+        let each = filters.iter().flat_map(|row| row.chunks_exact(taps));
+        self.fourier.forward_all(each, scratch);
+        self.fourier
+            .inverse_all(&scratch.product(&self.matrix), images);
     }
 }
 
@@ -70,20 +52,13 @@ pub fn solve(lags: &[Taps], wanted: Vec<Taps>, filters: &mut [Taps], steps: usiz
     let taps = lags[0].len() / mics;
     let ridge =
         NOISE * (0..mics).map(|mic| lags[mic][mic * taps]).sum::<f32>() / mics as f32 + TINY;
-    // Lag 0 is on both sides.
-    let taper = |fall: f32| -> Vec<f32> {
-        (0..taps)
-            .map(|lag| {
-                if lag == 0 {
-                    0.5
-                } else {
-                    1.0 - fall * lag as f32
-                }
-            })
-            .collect()
+    let taper = |fall: f32| {
+        // Lag 0 is on both sides.
+        let later = (1..taps).map(|lag| 1.0 - fall * lag as f32);
+        Vec::from_iter([0.5].into_iter().chain(later))
     };
     let mut normal = Operator::new(lags, &taper(0.0), 2 * taps, ridge);
-    // The nearest matrix that wraps round at the filters' own length (Chan 1988) takes half the work.
+    // The nearest circulant matrix, which wraps round at the filters' own length (Chan 1988) takes half the work.
     let mut preconditioner = Operator::new(lags, &taper(1.0 / taps as f32), taps, ridge);
     preconditioner.matrix = preconditioner.matrix.inverse(PRECONDITIONER_RIDGE);
     let [mut long, mut short] = [1, 2].map(|n| Stack::zeros(taps / LANES / n, filters.len(), mics));
@@ -107,12 +82,9 @@ pub fn solve(lags: &[Taps], wanted: Vec<Taps>, filters: &mut [Taps], steps: usiz
         for (talker, image) in images.iter().enumerate() {
             let curvature = dot(&directions[talker], image);
             if curvature > TINY {
-                add_scaled(
-                    &mut filters[talker],
-                    sizes[talker] / curvature,
-                    &directions[talker],
-                );
-                add_scaled(&mut residuals[talker], -sizes[talker] / curvature, image);
+                let size = sizes[talker] / curvature;
+                add_scaled(&mut filters[talker], size, &directions[talker]);
+                add_scaled(&mut residuals[talker], -size, image);
             }
         }
     }

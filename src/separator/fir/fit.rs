@@ -1,7 +1,8 @@
-//! Fits causal filters to what the talkers are believed to have said.
+//! Fits causal filters to what the talkers are believed to have said: multichannel Wiener filters.
 //!
-//! Least squares in the time domain. The correlations are exact: windowed ones would hide the directions in
-//! which the mics cancel, and those are what lets a causal filter stand in for one that looks far ahead.
+//! The filters `h` of a talker `s` minimise `sum_t (s(t - lookahead) - sum_m (h_m * x_m)(t))^2`. The correlations
+//! in those Wiener-Hopf equations are exact: windowed ones would hide the directions in which the mics
+//! cancel, and those are what lets a causal filter stand in for one that looks far ahead.
 
 use super::block_toeplitz::{self, Taps};
 use crate::dsp::fourier::{Fourier, Order};
@@ -9,17 +10,17 @@ use crate::dsp::lanes::{LANES, vectorised};
 use crate::dsp::products::BATCH;
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::OverlapAdder;
-use crate::separator::history::spectra::{Spectrum, unmix};
-use crate::separator::iva::wiener_mask::WienerMask;
+use crate::separator::history::{Spectra, unmix};
+use crate::separator::iva::WienerMask;
 
-/// The leak between outputs that the denoiser assumes.
+/// The leak between outputs that the Wiener mask assumes.
 const LEAK: f32 = 0.03;
 
 /// For each talker, filters of half the spectra's window whose output is `lookahead` frames late.
 ///
 /// `filters` unmix the spectra. The fit takes `steps` from a `start` that may be of another length, or empty.
 pub fn fit(
-    spectra: &[Spectrum],
+    spectra: &Spectra,
     filters: &Stack,
     lookahead: usize,
     start: &[&[f32]],
@@ -28,12 +29,10 @@ pub fn fit(
     let (layers, _, mics) = filters.shape();
     let taps = layers * LANES;
     let resized = |old: &&[f32]| {
-        let mut new = vec![0.0; mics * taps];
-        for (new, old) in new
-            .chunks_exact_mut(taps)
-            .zip(old.chunks((old.len() / mics).max(1)))
-        {
-            new.iter_mut().zip(old).for_each(|(new, old)| *new = *old);
+        let (length, mut new) = (old.len() / mics, vec![0.0; mics * taps]);
+        let kept = length.min(taps);
+        for mic in 0..mics {
+            new[mic * taps..][..kept].copy_from_slice(&old[mic * length..][..kept]);
         }
         new
     };
@@ -45,17 +44,15 @@ pub fn fit(
 }
 
 /// Each mic's and then each talker's correlations with the mics, at lags from 0 up.
-fn correlations(spectra: &[Spectrum], filters: &Stack, lookahead: usize) -> Vec<Taps> {
+fn correlations(spectra: &Spectra, filters: &Stack, lookahead: usize) -> Vec<Taps> {
     let (layers, talkers, mics) = filters.shape();
     let taps = layers * LANES;
-    let (mut heard, mut said) = (
-        OverlapAdder::new(2 * taps, mics),
-        OverlapAdder::new(2 * taps, talkers),
-    );
+    let [mut heard, mut said] = [mics, talkers].map(|rows| OverlapAdder::new(2 * taps, rows));
     let mut sums = BlockSums::new(layers, mics, talkers);
-    let mut mask = WienerMask::new(layers, talkers, LEAK);
+    let mut mask = WienerMask::new(filters, spectra.rate, LEAK);
     let mut start = 0;
-    unmix(spectra, filters, talkers + 1, |batch, columns| {
+    let list = &spectra.list;
+    unmix(list, filters, talkers + 1, |batch, columns| {
         for (spectrum, outputs) in batch.iter().zip(columns) {
             start += spectrum.advance;
             if start >= taps {
@@ -108,10 +105,8 @@ impl BlockSums {
         });
         vectorised!(|simd| {
             for layer in 0..layers {
-                let each = past
-                    .layer_mut(layer)
-                    .iter_mut()
-                    .zip(self.before.layer_mut(layer));
+                let before = self.before.layer_mut(layer);
+                let each = past.layer_mut(layer).iter_mut().zip(before);
                 for ((past, before), now) in each.zip(block.layer(layer)) {
                     // Advancing a signal by half the transform multiplies its spectrum by i.
                     past.set(now.get(simd) + before.get(simd).times_i());
@@ -127,9 +122,7 @@ impl BlockSums {
 
     fn add_up(&mut self) {
         let blocks = &self.blocks[..std::mem::take(&mut self.waiting)];
-        let terms = blocks
-            .iter()
-            .map(|(block, past)| (&[1.0; LANES], block, past));
+        let terms = blocks.iter().map(|(now, past)| (&[1.0; LANES], now, past));
         self.sums.add_outers(&terms.collect::<Vec<_>>());
     }
 
@@ -138,11 +131,7 @@ impl BlockSums {
         self.add_up();
         let (layers, rows, mics) = self.sums.shape();
         let mut lags = vec![vec![0.0; mics * layers * LANES]; rows];
-        for (row, lags) in lags.iter_mut().enumerate() {
-            for (mic, lags) in lags.chunks_exact_mut(layers * LANES).enumerate() {
-                self.fourier.inverse(&self.sums, row, mic, lags);
-            }
-        }
+        self.fourier.inverse_all(&self.sums, &mut lags);
         lags
     }
 }

@@ -1,5 +1,9 @@
 //! Causal FIR filters, at the input's rate, from the unmixing matrices.
 
-pub mod block_toeplitz;
-pub mod fit;
-pub mod high_band;
+mod block_toeplitz;
+mod fit;
+mod high_band;
+
+pub use block_toeplitz::Taps;
+pub use fit::fit;
+pub use high_band::{at_input_rate, crossover, high_band};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::dsp::lanes::{Lanes, TINY};
 use crate::dsp::pool;
 use crate::dsp::products::BATCH;
+use crate::dsp::rate::Rate;
 use crate::dsp::stack::Stack;
 
 /// One spectrum of the remembered audio.
@@ -22,17 +23,18 @@ pub struct Spectrum {
 /// The remembered spectra. Their weights sum to one.
 pub struct Spectra {
     pub list: Vec<Spectrum>,
+    pub rate: Rate,
 }
 
 impl Spectra {
-    pub fn new(mut list: Vec<Spectrum>) -> Self {
+    pub fn new(mut list: Vec<Spectrum>, rate: Rate) -> Self {
         let total: Lanes =
             std::array::from_fn(|lane| list.iter().map(|spectrum| spectrum.weight[lane]).sum());
         for spectrum in &mut list {
             spectrum.weight =
                 std::array::from_fn(|lane| spectrum.weight[lane] / (total[lane] + TINY));
         }
-        Self { list }
+        Self { list, rate }
     }
 
     /// Adds up what `part` makes of them. In the [`pool`] it gets a half at a time.
@@ -44,9 +46,7 @@ impl Spectra {
         let mut parts = pool::map(self.list.chunks(self.list.len().div_ceil(count)), part);
         let mut sums = parts.swap_remove(0);
         for other in &parts {
-            sums.iter_mut()
-                .zip(other)
-                .for_each(|(sum, other)| sum.add(other));
+            sums.iter_mut().zip(other).for_each(|(sum, x)| sum.add(x));
         }
         sums
     }

@@ -26,7 +26,7 @@ impl Downsampler {
             decimators: vec![Decimator::new(plan.factor); plan.mics.len()],
             frames: 0,
             raw: Vec::new(),
-            level_samples: plan.frames(LEVEL_SECONDS) * plan.factor * plan.channels,
+            level_samples: plan.rate.frames(LEVEL_SECONDS) * plan.factor * plan.channels,
             mic: Vec::new(),
         }
     }

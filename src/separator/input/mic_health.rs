@@ -7,20 +7,38 @@ use fearless_simd::prelude::*;
 
 use crate::dsp::lanes::{LANES, TINY, load};
 use crate::dsp::quantile;
+use crate::dsp::rate::Rate;
 use crate::dsp::stack::{Stack, tabulate};
 use crate::dsp::stft::Analyser;
 use crate::separator::report::MicState;
 
-/// Frames between looks.
-pub const HOP: usize = 512;
-/// The share of the averages that is kept at each look.
-const KEEP: f32 = 0.93;
-/// Looks before the averages mean anything, and for which a dead mic must have been so.
-const SETTLING: usize = 8;
-/// The longest that a repaired mic is on trial, in looks.
-const LONGEST_TRIAL: usize = 300;
+/// The time between looks, which is also their window.
+const HOP_SECONDS: f32 = 0.032;
+/// The time constant of the mics' covariance.
+const AVERAGING_SECONDS: f32 = 0.44;
+/// The time before that covariance means anything, and for which a dead mic must have been so.
+const SETTLING_SECONDS: f32 = 0.256;
+/// A fault is found up to this late.
+pub const DETECTION_SECONDS: f32 = 0.5;
+/// The longest that a repaired mic is on trial.
+const LONGEST_TRIAL_SECONDS: f32 = 9.6;
+/// A room's sound is most alike at the mics below the first. A copy is told below the second, by a
+/// magnitude-squared coherence that no two real mics reach.
+const COHERENT_HZ: f32 = 1000.0;
+const COPY_HZ: f32 = 2000.0;
+const COPY_COHERENCE: f32 = 0.999_98;
+/// Where mics usually have the first coherence, one with less than the share of that is noise, until it
+/// reaches the last.
+const ROOM_COHERENCE: f32 = 0.45;
+const NOISE_SHARE: f32 = 0.25;
+const RECOVERED_COHERENCE: f32 = 0.3;
+/// The input stage lets a constant decay more slowly than this, and any sound changes faster.
+const STILL_PER_SECOND: f32 = 32.0;
 
 pub struct MicHealth {
+    rate: Rate,
+    /// Frames between looks.
+    pub hop: usize,
     analyser: Analyser,
     covariance: Stack,
     looks: usize,
@@ -32,10 +50,13 @@ pub struct MicHealth {
 }
 
 impl MicHealth {
-    pub fn new(mics: usize) -> Self {
+    pub fn new(mics: usize, rate: Rate) -> Self {
+        let hop = rate.window(HOP_SECONDS);
         Self {
-            analyser: Analyser::new(HOP),
-            covariance: Stack::zeros(HOP / 2 / LANES, mics, mics),
+            rate,
+            hop,
+            analyser: Analyser::new(hop),
+            covariance: Stack::zeros(hop / 2 / LANES, mics, mics),
             looks: 0,
             quiet: vec![0; mics],
             states: vec![MicState::Good; mics],
@@ -45,53 +66,46 @@ impl MicHealth {
 
     /// The mics to use, never none. The first is the one that the talkers are heard at.
     pub fn usable(&self) -> Vec<usize> {
-        let usable: Vec<usize> = (0..self.states.len())
-            .filter(|&mic| self.outages[mic].is_none())
-            .collect();
+        let is_usable = |mic: &usize| self.outages[*mic].is_none();
+        let usable = Vec::from_iter((0..self.states.len()).filter(is_usable));
         if usable.is_empty() { vec![0] } else { usable }
     }
 
-    /// Takes every mic's audio each time that it has grown by [`HOP`].
+    /// Takes every mic's audio each time that it has grown by a hop.
     ///
     /// A repaired mic is on trial for as long as it was bad, unless there is `nothing_to_lose`.
     pub fn look(&mut self, audio: &[Vec<f32>], nothing_to_lose: bool) {
         let spectrum = self.analyser.spectrum(audio.iter().map(Vec::as_slice));
-        let mut silent = true;
+        let (rate, hop) = (self.rate, self.hop);
+        let [settling, trial] =
+            [SETTLING_SECONDS, LONGEST_TRIAL_SECONDS].map(|s| rate.hops(s, hop));
         for (quiet, audio) in self.quiet.iter_mut().zip(audio) {
-            *quiet = if is_still(&audio[audio.len() - HOP..]) {
-                *quiet + 1
-            } else {
-                0
-            };
-            silent &= *quiet > 0;
+            let is_still = is_still(&audio[audio.len() - hop..], rate);
+            *quiet = if is_still { *quiet + 1 } else { 0 };
         }
+        let silent = !self.quiet.contains(&0);
         self.looks += 1;
         if !silent {
             // Each look counts the same, so that a bang is soon forgotten.
             let powers = spectrum.row_dots(&spectrum);
-            let level = quantile(
-                (0..audio.len())
-                    .map(|mic| powers.lane_sums(mic, 0).iter().sum())
-                    .collect(),
-                1.0,
-            );
-            self.covariance.scale(KEEP);
+            let power = |mic: usize| powers.lane_sums(mic, 0).iter().sum();
+            let level = (0..audio.len()).map(power).fold(0.0, f32::max);
+            let (weight, seconds) = ([1.0 / (level + TINY); LANES], rate.seconds(hop as u64));
+            self.covariance.scale((-seconds / AVERAGING_SECONDS).exp());
             self.covariance
-                .add_outers(&[(&[1.0 / (level + TINY); LANES], &spectrum, &spectrum)]);
+                .add_outers(&[(&weight, &spectrum, &spectrum)]);
         }
-        if self.looks.is_multiple_of(SETTLING / 2) && self.looks >= SETTLING {
-            self.judge();
+        if self.looks.is_multiple_of(settling / 2) && self.looks >= settling {
+            self.judge(settling);
         }
         if silent {
             return;
         }
         // After silence on every mic, they are dead only until they are next judged.
-        let all_sound = self.quiet.iter().all(|&quiet| quiet < SETTLING);
+        let all_sound = self.quiet.iter().all(|&quiet| quiet < settling);
         for (outage, &state) in self.outages.iter_mut().zip(&self.states) {
             let is_good = state == MicState::Good || state == MicState::Dead && all_sound;
-            let has_served = |(first, last): (usize, usize)| {
-                self.looks - last > (last - first).min(LONGEST_TRIAL)
-            };
+            let has_served = |(first, last)| self.looks - last > trial.min(last - first);
             if !is_good {
                 *outage = Some((outage.map_or(self.looks, |(first, _)| first), self.looks));
             } else if nothing_to_lose || outage.is_some_and(has_served) {
@@ -103,48 +117,37 @@ impl MicHealth {
     /// A bit for each mic that is bad now, while others are not.
     pub fn faults(&self) -> u16 {
         let is_bad = |mic: &usize| self.outages[*mic].is_some_and(|(_, last)| last == self.looks);
-        (0..self.outages.len())
-            .filter(is_bad)
-            .map(|mic| 1 << mic)
-            .sum()
+        let bad = (0..self.outages.len()).filter(is_bad);
+        bad.map(|mic| 1 << mic).sum()
     }
 
-    fn judge(&mut self) {
+    fn judge(&mut self, settling: usize) {
         let (mics, covariance) = (self.states.len(), &self.covariance);
         let coherence = tabulate!(covariance.shape(), |simd, layer, a, b| {
-            let power = |mic: usize| &covariance[(layer, mic, mic)].re;
-            let unit = covariance[(layer, a, b)].get(simd) * load(simd, power(a)).max(TINY).recip();
-            let other =
-                covariance[(layer, b, a)].get(simd) * load(simd, power(b)).max(TINY).recip();
-            unit * other
+            let scale = |mic: usize| &covariance[(layer, mic, mic)].re;
+            let [own, other] = [load(simd, scale(a)), load(simd, scale(b))];
+            let unit = covariance[(layer, a, b)].get(simd) * own.max(TINY).recip();
+            unit * (covariance[(layer, b, a)].get(simd) * other.max(TINY).recip())
         });
-        // The mean squared coherence over the lowest lanes, where a room's sound is most alike at the mics.
-        let sums: Vec<_> = (0..mics * mics)
-            .map(|n| coherence.lane_sums(n / mics, n % mics))
-            .collect();
-        let alike = |a: usize, b: usize, lanes: usize| {
-            sums[a * mics + b][..lanes].iter().sum::<f32>() / (lanes * coherence.layers) as f32
+        // The magnitude-squared coherence, averaged below a frequency.
+        let alike = |a: usize, b: usize, hz: f32| {
+            let (sums, lanes) = (coherence.lane_sums(a, b), self.rate.lanes(hz));
+            sums[..lanes].iter().sum::<f32>() / (lanes * coherence.layers) as f32
         };
-        let live: Vec<usize> = (0..mics)
-            .filter(|&mic| self.quiet[mic] < SETTLING)
-            .collect();
+        let live = Vec::from_iter((0..mics).filter(|&mic| self.quiet[mic] < settling));
+        let others = |mic: usize| live.iter().copied().filter(move |&other| other != mic);
         let best = |mic: usize| {
-            live.iter()
-                .filter(|&&other| other != mic)
-                .map(|&other| alike(mic, other, 2))
-                .fold(0.0, f32::max)
+            let each = others(mic).map(|other| alike(mic, other, COHERENT_HZ));
+            each.fold(0.0, f32::max)
         };
         let usual = quantile(live.iter().map(|&mic| best(mic)).collect(), 0.75);
         for (mic, state) in self.states.iter_mut().enumerate() {
             *state = if !live.contains(&mic) {
                 MicState::Dead
-            } else if live
-                .iter()
-                .any(|&other| other < mic && alike(mic, other, LANES / 4) > 0.999_98)
-            {
+            } else if others(mic).any(|n| n < mic && alike(mic, n, COPY_HZ) > COPY_COHERENCE) {
                 MicState::Copy
-            } else if usual > 0.45 && best(mic) < 0.25 * usual
-                || *state == MicState::Noise && best(mic) < 0.3
+            } else if usual > ROOM_COHERENCE && best(mic) < NOISE_SHARE * usual
+                || *state == MicState::Noise && best(mic) < RECOVERED_COHERENCE
             {
                 MicState::Noise
             } else {
@@ -155,8 +158,8 @@ impl MicHealth {
 }
 
 /// Whether conditioned audio came from a constant: it is then zero, or sinks steadily towards zero.
-fn is_still(audio: &[f32]) -> bool {
-    audio
-        .windows(2)
-        .all(|pair| (pair[1] - pair[0]).abs() <= 2e-3 * pair[0].abs() + 1e-11)
+fn is_still(audio: &[f32], rate: Rate) -> bool {
+    let share = STILL_PER_SECOND / rate.0;
+    let is_slow = |pair: &[f32]| (pair[1] - pair[0]).abs() <= share * pair[0].abs() + 1e-11;
+    audio.windows(2).all(is_slow)
 }

@@ -1,9 +1,13 @@
-//! Independent vector analysis (IVA): one unmixing matrix per bin.
+//! Independent vector analysis (IVA): one unmixing matrix per bin, tied together by the source model.
 
 mod permutation;
 mod source_model;
 mod statistics;
-pub mod steps;
-pub mod update;
+mod steps;
+mod update;
 mod whitening;
-pub mod wiener_mask;
+mod wiener_mask;
+
+pub use steps::Problem;
+pub use update::{Solution, window_for};
+pub use wiener_mask::WienerMask;

@@ -1,18 +1,30 @@
-//! The model of a voice: Gaussian in each cell, with a variance that is estimated from the cells around it.
+//! The source model: a Gaussian scale mixture, whose variance in each cell is estimated from the cells around it.
 //!
 //! The cells are short, so the filters can be long and still be judged by every brief gap in a talker's speech.
+//! For a talker's cell `y` in the band `b`, with `p = |y|^2` and `u` their usual power in that band:
+//!
+//! ```text
+//! e(b)     = p(b) / u(b)
+//! variance = local (mean of p over b-2..b+2 + LEAK sum of all talkers' p(b))
+//!          + u (wide mean of e within WIDE_HZ + broad mean of e over all bands + FLOOR)
+//! d        = variance (Gaussian), or sqrt(variance u) (Laplace)
+//! score    = y taper / (d (1 + LOUD_DISCOUNT local d / u))
+//! ```
 
 use std::f32::consts::PI;
 
 use fearless_simd::prelude::*;
 
 use crate::dsp::lanes::{LANES, Line, TINY, splat, vectorised};
+use crate::dsp::rate::{BandAverage, Rate};
 use crate::dsp::stack::Stack;
 use crate::dsp::subbands::SubBands;
 use crate::ica::models::ScaleMixture;
 
-/// Frames per moment of a cell, where the window is long enough.
-const CELL_FRAMES: usize = 1024;
+/// The time between a cell's instants, where the window is long enough: about the shortest gap in speech.
+const CELL_SECONDS: f32 = 0.064;
+/// The width of a band that rises and falls as one: about a formant's reach.
+const WIDE_HZ: f32 = 1000.0;
 /// The least variance, against the usual. Without it a few cells would decide everything.
 const FLOOR: f32 = 0.02;
 /// The share of every output's power that is taken to be in each of them.
@@ -28,7 +40,7 @@ const OUTER: f32 = 0.4;
 pub struct SourceModel {
     /// The share of the power in the nearest bands, which follows the harmonics.
     local: f32,
-    /// Of the power within about 500 Hz.
+    /// Of the power within [`WIDE_HZ`].
     wide: f32,
     /// Of the power at all frequencies, which holds the bins in one order.
     broad: f32,
@@ -36,7 +48,7 @@ pub struct SourceModel {
 }
 
 impl SourceModel {
-    /// One envelope for all frequencies, which needs no good start.
+    /// One envelope for all frequencies, as in the spherical Laplace model of IVA. It needs no good start.
     pub const BROAD: Self = Self {
         local: 0.0,
         wide: 0.0,
@@ -52,47 +64,43 @@ impl SourceModel {
     };
 }
 
-/// The cells for spectra of this many layers.
-pub fn sub_bands(layers: usize) -> SubBands {
-    SubBands::new(2 * LANES * layers / CELL_FRAMES)
+/// What makes cells of the outputs of these filters.
+pub fn sub_bands(filters: &Stack, rate: Rate) -> SubBands {
+    SubBands::new(filters.window() / rate.window(CELL_SECONDS))
 }
 
-/// Turns cells into their scores. Its tables run over bands, then talkers, then moments.
+/// Turns cells into their scores. Its tables run over bands, then talkers, then instants.
 pub struct Scorer {
     model: SourceModel,
+    wide: BandAverage,
     /// Each band's and talker's mean power.
     usual: Vec<Line>,
-    /// The squared window at each moment: little is known at its edges.
+    /// The squared window at each instant: little is known at its edges.
     taper: Vec<f32>,
     powers: Vec<Line>,
-    /// The part of each talker's variance at each moment that a whole lane shares, against the usual.
+    /// The part of each talker's variance at each instant that a whole lane shares, against the usual.
     envelopes: Vec<Line>,
-    /// What leaks into every output at each moment of one band.
+    /// What leaks into every output at each instant of one band.
     leaks: Vec<Line>,
     /// Each band's and talker's derivative of the score, averaged over the last window.
     pub slopes: Vec<Line>,
 }
 
 impl Scorer {
-    /// For cells of this shape, from outputs whose mean powers are the column `powers`.
-    pub fn new(
-        (bands, talkers, instants): (usize, usize, usize),
-        powers: &Stack,
-        model: SourceModel,
-    ) -> Self {
+    /// For cells like these, from outputs whose mean powers are the column `powers`.
+    pub fn new(cells: &Stack, powers: &Stack, model: SourceModel, rate: Rate) -> Self {
+        let (bands, talkers, instants) = cells.shape();
         let smooth = powers.smoothed(instants);
         let usual = |n: usize| {
             let middle = ((n / talkers + 1) * instants / 2).min(powers.layers - 1);
-            Line(
-                smooth[(middle, n % talkers, 0)]
-                    .re
-                    .map(|power| 0.5 * power + TINY),
-            )
+            let powers = smooth[(middle, n % talkers, 0)].re;
+            Line(powers.map(|power| 0.5 * power + TINY))
         };
         let taper = |instant: usize| (PI * instant as f32 / instants as f32).sin().powi(2) + 0.03;
 
         Self {
             model,
+            wide: BandAverage::new(rate, WIDE_HZ, false),
             usual: (0..bands * talkers).map(usual).collect(),
             taper: (0..instants).map(taper).collect(),
             powers: Line::zeros(bands * talkers * instants),
@@ -107,10 +115,8 @@ impl Scorer {
         vectorised!(|simd| {
             let (bands, talkers, instants) = cells.shape();
             let (model, size, taper) = (self.model, talkers * instants, &self.taper[..instants]);
-            let (nearby, mean) = (
-                model.local / (3.0 + 2.0 * OUTER),
-                taper.iter().sum::<f32>().recip(),
-            );
+            let nearby = model.local / (3.0 + 2.0 * OUTER);
+            let mean = taper.iter().sum::<f32>().recip();
             let (powers, leaks) = (&self.powers[..], &mut self.leaks[..instants]);
 
             for band in 0..bands {
@@ -169,9 +175,8 @@ impl Scorer {
             }
             for envelope in &mut self.envelopes {
                 let own = envelope.get(simd);
-                let beside = own.shift_elements_left::<1>(own[LANES - 1])
-                    + own.shift_elements_right::<1>(own[0]);
-                let (wide, broad) = (own * 0.5 + beside * 0.25, own.reduce_sum() / LANES as f32);
+
+                let (wide, broad) = (self.wide.of(own), own.reduce_sum() / LANES as f32);
                 envelope.set(wide * self.model.wide + (broad * self.model.broad + FLOOR));
             }
         })

@@ -6,32 +6,30 @@ use super::source_model::{Scorer, SourceModel, sub_bands};
 use crate::dsp::lanes::{Complex, Lanes, Line, load, splat, vectorised};
 use crate::dsp::stack::{Stack, tabulate};
 use crate::dsp::subbands::SubBands;
-use crate::separator::history::spectra::{Spectrum, correlate};
+use crate::separator::history::{Spectra, correlate};
 
 /// For outputs `y = filters x` whose mean powers are `powers`, and with `g` the score, the weighted sums
 /// `E[g(y) x']`, `E[dg/dy(y_i) |y_j|^2] / powers_j` and the column `E[dg/dy]`.
 pub fn gather(
-    spectra: &[Spectrum],
+    spectra: &Spectra,
     filters: &Stack,
     powers: &Stack,
     model: SourceModel,
 ) -> [Stack; 3] {
-    let (layers, talkers, _) = filters.shape();
-    let sub_bands = sub_bands(layers);
-    let mut cells = sub_bands.cells(layers, talkers);
-    let mut scorer = Scorer::new(cells.shape(), powers, model);
-    let mut curvatures = Curvatures::new(powers, sub_bands.hop());
-    let cross = correlate(spectra, filters, talkers, |spectrum, outputs| {
-        sub_bands.analyse(outputs, &mut cells);
-        scorer.score(&mut cells);
-        curvatures.add(&spectrum.weight, &scorer.slopes, outputs);
-        sub_bands.synthesise(&cells, outputs);
-    });
-    [
-        cross,
-        curvatures.columns(0, talkers),
-        curvatures.columns(talkers, 1),
-    ]
+    let ((layers, talkers, _), rate) = (filters.shape(), spectra.rate);
+    let sub_bands = sub_bands(filters, rate);
+    spectra.sum(|spectra| {
+        let mut cells = sub_bands.cells(layers, talkers);
+        let mut scorer = Scorer::new(&cells, powers, model, rate);
+        let mut sums = Curvatures::new(powers, sub_bands.hop());
+        let cross = correlate(spectra, filters, talkers, |spectrum, outputs| {
+            sub_bands.analyse(outputs, &mut cells);
+            scorer.score(&mut cells);
+            sums.add(&spectrum.weight, &scorer.slopes, outputs);
+            sub_bands.synthesise(&cells, outputs);
+        });
+        [cross, sums.columns(0, talkers), sums.columns(talkers, 1)]
+    })
 }
 
 /// The sums that have the score's slope in them. Like the slope, they are kept by band and not by bin.
@@ -53,11 +51,8 @@ impl Curvatures {
         let scale = |n: usize| {
             let (layer, talker) = (n / talkers, n % talkers);
             let bins = SubBands::nearest(SubBands::band_of(layer, hop), hop, layers).len() as f32;
-            Line(
-                powers[(layer, talker, 0)]
-                    .re
-                    .map(|power| (power * bins).recip()),
-            )
+            let powers = powers[(layer, talker, 0)].re;
+            Line(powers.map(|power| (power * bins).recip()))
         };
         Self {
             shape: (layers, talkers),
@@ -73,19 +68,14 @@ impl Curvatures {
             let (layers, talkers) = self.shape;
             self.factors[talkers] = Line(*weight);
 
-            for (band, rows) in self
-                .sums
-                .chunks_exact_mut(talkers * (talkers + 1))
-                .enumerate()
-            {
+            let bands = self.sums.chunks_exact_mut(talkers * (talkers + 1));
+            for (band, rows) in bands.enumerate() {
                 for (j, factor) in self.factors[..talkers].iter_mut().enumerate() {
                     let mut mean = splat(simd, 0.0);
                     for layer in SubBands::nearest(band, self.hop, layers) {
                         let scale = self.scales[layer * talkers + j].get(simd);
-                        mean = outputs[(layer, j, 0)]
-                            .get(simd)
-                            .power()
-                            .mul_add(scale, mean);
+                        let power = outputs[(layer, j, 0)].get(simd).power();
+                        mean = power.mul_add(scale, mean);
                     }
                     factor.set(mean * load(simd, weight));
                 }

@@ -1,16 +1,15 @@
-//! Independent vector analysis of the remembered spectra: one unmixing matrix per bin.
+//! The steps of IVA on the remembered spectra `x`. In each bin, rows `w` unmix the whitened `z = whitener x`.
 
 use super::permutation;
 use super::source_model::SourceModel;
 use super::statistics::gather;
 use super::whitening::{Scaled, Whitening};
 use super::wiener_mask::WienerMask;
-use crate::dsp::fourier::{Fourier, Order};
 use crate::dsp::lanes::{LANES, TINY};
 use crate::dsp::pool;
 use crate::dsp::stack::Stack;
 use crate::ica::rules;
-use crate::separator::history::spectra::{Spectra, correlate};
+use crate::separator::history::{Spectra, Spectrum, correlate};
 
 /// The layers that go through a run of algebra together, while they are in a core's own cache. Smoothing
 /// over bins stops at their ends.
@@ -20,10 +19,12 @@ const STEP_SIZE: f32 = 0.9;
 const LONGEST_STEP: f32 = 0.5;
 /// Outputs that look Gaussian have a Hessian of 1, at which the Newton step has no bound.
 const HESSIAN_FLOOR: f32 = 1.4;
-/// The leak between outputs that the denoiser assumes when it gives a new start.
+/// The leak between outputs that the Wiener mask assumes when it gives a new start.
 const RESTART_LEAK: f32 = 0.2;
-/// The share of the lowest lane that lies below any voice's pitch: about 40 Hz.
-const SUBSONIC: f32 = 0.08;
+/// Below any voice's pitch.
+const SUBSONIC_HZ: f32 = 40.0;
+/// How far either way a bin's scale against the source model is averaged.
+const SCALE_RADIUS_HZ: f32 = 15.7;
 
 /// Remembered spectra, with what whitens them.
 pub struct Problem {
@@ -44,6 +45,9 @@ struct Moments {
 }
 
 impl Problem {
+    /// That of one part.
+    pub const SHORTEST_WINDOW: usize = 2 * LANES * PART_LAYERS;
+
     /// There must be at least one spectrum.
     pub fn new(spectra: Spectra) -> Self {
         let (layers, mics, _) = spectra.list[0].mics.shape();
@@ -60,11 +64,12 @@ impl Problem {
         }
     }
 
-    pub fn layers(&self) -> usize {
-        self.parts.len() * PART_LAYERS
+    /// The frames in a spectrum.
+    pub fn window(&self) -> usize {
+        self.spectra.list[0].mics.window()
     }
 
-    /// Rows that go on from filters on the mics. Beams stand in for newcomers, and in bins that were silent.
+    /// Rows that go on from filters on the mics. MPDR beams stand in for newcomers, and in bins that were silent.
     pub fn start(&self, steering: &Stack, known: Option<&Stack>) -> Rows {
         Rows(self.each(|n, part| {
             let mpdr = part.mpdr(&cut(steering, n));
@@ -79,14 +84,13 @@ impl Problem {
     pub fn filters(&self, w: &Rows) -> Stack {
         let scaled = self.each(|n, part| part.project_back(&w.0[n]));
         let (mut filters, powers) = (join(&scaled, |x| &x.filters), join(&scaled, |x| &x.powers));
-        let (layers, talkers, mics) = filters.shape();
+        let (_, talkers, mics) = filters.shape();
         // Below any voice's pitch there is nothing to tell talkers apart by.
         // What is there goes to whoever has the octave above.
-        let lowest = (layers as f32 * SUBSONIC) as usize;
+        let lowest = self.spectra.rate.bins(SUBSONIC_HZ, self.window()) as usize;
         let above = |talker: usize| {
-            (lowest..2 * lowest)
-                .map(|bin| powers.at_bin(bin, talker, 0).re)
-                .sum::<f32>()
+            let power = |bin: usize| powers.at_bin(bin, talker, 0).re;
+            (lowest..2 * lowest).map(power).sum::<f32>()
         };
         let total = (0..talkers).map(above).sum::<f32>() + TINY;
         for talker in 0..talkers {
@@ -98,8 +102,8 @@ impl Problem {
         filters
     }
 
-    /// `w` with its rows put in the order of the columns of `steering`, band by band.
-    pub fn reorder(&self, w: &Rows, steering: &Stack) -> Rows {
+    /// Permutation alignment: `w` with its rows put in the order of the columns of `steering`, band by band.
+    pub fn align(&self, w: &Rows, steering: &Stack) -> Rows {
         let outputs = self.each(|n, part| {
             let scaled = part.project_back(&w.0[n]);
             let nearness =
@@ -111,23 +115,17 @@ impl Problem {
             powers: join(&outputs, |x| &x.0.powers),
             nearness: join(&outputs, |x| &x.1),
         };
-        let arranged = permutation::arrange(join(&w.0, |x| x), &outputs, &self.spectra);
-        Rows(self.each(|n, _| cut(&arranged, n)))
+        let aligned = permutation::align(join(&w.0, |x| x), &outputs, &self.spectra);
+        Rows(self.each(|n, _| cut(&aligned, n)))
     }
 
-    /// Denoising source separation: the rows that best predict the denoised outputs of `w`.
+    /// Denoising source separation: the rows that best predict the Wiener-masked outputs of `w`.
     pub fn re_estimate(&self, w: &Rows) -> Rows {
         let filters = self.filters(w);
         let [cross] = self.spectra.sum(|spectra| {
-            let mut mask = WienerMask::new(filters.layers, filters.height, RESTART_LEAK);
-            [correlate(
-                spectra,
-                &filters,
-                filters.height + 1,
-                |spectrum, outputs| {
-                    mask.apply(outputs, &spectrum.mics, spectrum.owner);
-                },
-            )]
+            let mut mask = WienerMask::new(&filters, self.spectra.rate, RESTART_LEAK);
+            let apply = |x: &Spectrum, y: &mut Stack| mask.apply(y, &x.mics, x.owner);
+            [correlate(spectra, &filters, filters.height + 1, apply)]
         });
         Rows(self.each(|n, part| {
             rules::normalise(&cut(&cross, n).product_with_adjoint(&part.whitener))
@@ -154,21 +152,14 @@ impl Problem {
     fn step(&self, w: &Rows, model: SourceModel, rule: fn(Moments) -> Stack) -> Rows {
         let scaled = self.each(|n, part| part.project_back(&w.0[n]));
         let (filters, powers) = (join(&scaled, |x| &x.filters), join(&scaled, |x| &x.powers));
-        let [cross, hessian, slope] = self
-            .spectra
-            .sum(|spectra| gather(spectra, &filters, &powers, model));
+        let [cross, hessian, slope] = gather(&self.spectra, &filters, &powers, model);
+        let radius = self.spectra.rate.bins(SCALE_RADIUS_HZ, self.window()) as usize;
         Rows(self.each(|n, part| {
             let Scaled { rows, powers, .. } = &scaled[n];
-            let (lengths, moment) = (
-                powers.sqrt(),
-                cut(&cross, n).product_with_adjoint(&part.whitener),
-            );
+            let moment = cut(&cross, n).product_with_adjoint(&part.whitener);
             // At the model's best scale, E[g(y) y] is 1.
-            let scale = moment
-                .row_dots(rows)
-                .smoothed(self.layers() / 32)
-                .at_least(0.05);
-            let gain = powers.over(&scale);
+            let scale = moment.row_dots(rows).smoothed(radius).at_least(0.05);
+            let (lengths, gain) = (powers.sqrt(), powers.over(&scale));
             rule(Moments {
                 w: rows.over(&lengths),
                 moment: moment.times(&lengths.over(&scale)),
@@ -196,63 +187,26 @@ fn join<T>(parts: &[T], field: fn(&T) -> &Stack) -> Stack {
 
 impl Moments {
     fn fixed_point(self) -> Stack {
-        rules::decorrelate(
-            &rules::fixed_point(&self.w, &self.moment, &self.slope, 1.0),
-            6,
-        )
+        let stepped = rules::fixed_point(&self.w, &self.moment, &self.slope, 1.0);
+        rules::decorrelate(&stepped, 6)
     }
 
     fn natural_gradient(self) -> Stack {
-        let Self {
-            w,
-            moment,
-            hessian,
-            slope,
-        } = self;
+        let Self { w, moment, .. } = self;
         let gradient = moment.product_with_adjoint(&w);
-        let among = rules::natural_gradient(&gradient, &hessian, HESSIAN_FLOOR);
+        let among = rules::natural_gradient(&gradient, &self.hessian, HESSIAN_FLOOR);
         let step = if w.height < w.width {
             // Directions that no talker takes up are a Gaussian background. The step into it is the
             // part of the moment that lies outside the rows, over the slope.
             let within = gradient.product(&w.product_with_adjoint(&w).inverse(1e-4));
-            let slope = slope.at_least(1.1);
-            among
-                .plus(-1.0, &within.over(&slope))
-                .product(&w)
-                .plus(1.0, &moment.over(&slope))
+            let slope = self.slope.at_least(1.1);
+            let inside = among.plus(-1.0, &within.over(&slope)).product(&w);
+            inside.plus(1.0, &moment.over(&slope))
         } else {
             among.product(&w)
         };
-        let length = step
-            .row_dots(&step)
-            .sqrt()
-            .affine(LONGEST_STEP.recip(), 0.0)
-            .at_least(1.0);
-        w.plus(-STEP_SIZE, &step.over(&length))
+        let length = step.row_dots(&step).sqrt();
+        let excess = length.affine(LONGEST_STEP.recip(), 0.0).at_least(1.0);
+        w.plus(-STEP_SIZE, &step.over(&excess))
     }
-}
-
-/// The same filters on the bins of another window. What does not fit is tapered away.
-pub fn resize(filters: &Stack, layers: usize) -> Stack {
-    let (before, window) = (2 * LANES * filters.layers, 2 * LANES * layers);
-    if before == window {
-        return filters.clone();
-    }
-    let (mut from, mut to) = (
-        Fourier::new(before, Order::Rising),
-        Fourier::new(window, Order::Rising),
-    );
-    let mut resized = Stack::zeros(to.layers(), filters.height, filters.width);
-    let (mut old, mut new) = (vec![0.0; before], vec![0.0; window]);
-    let reach = before.min(window) / 2;
-    let taper = crate::dsp::fourier::sine_window(2 * reach);
-    for (i, j) in (0..filters.height).flat_map(|i| (0..filters.width).map(move |j| (i, j))) {
-        from.inverse(filters, i, j, &mut old);
-        for lag in 0..reach {
-            new[lag] = old[lag] * taper[reach + lag];
-            new[window - 1 - lag] = old[before - 1 - lag] * taper[reach + lag];
-        }
-        to.forward(&new, &mut resized, i, j);
-    }
-    resized
 }

@@ -1,4 +1,4 @@
-//! Goes between filters on the mics and rows that unmix whitened spectra, for a few layers.
+//! Whitening, MPDR beams and projection back: between filters on the mics and rows that unmix whitened spectra.
 
 use crate::dsp::lanes::TINY;
 use crate::dsp::stack::Stack;
@@ -6,8 +6,8 @@ use crate::ica::rules;
 
 /// The share of a bin's power that is added to every direction, so that the quietest cannot dominate.
 const RIDGE: f32 = 5e-5;
-/// The same for beams, whose steering is only roughly right.
-const BEAM_RIDGE: f32 = 0.01;
+/// The diagonal loading of beams, whose steering is only roughly right.
+const MPDR_RIDGE: f32 = 0.01;
 
 pub struct Whitening {
     /// `z = whitener x`
@@ -40,19 +40,16 @@ impl Whitening {
         rules::normalise(&filters.product(&self.colourer))
     }
 
-    /// Beams of least output power that pass each column of `steering`.
+    /// Minimum-power distortionless-response (MPDR) beams `a' (R + ridge)^-1`, up to scale, for each column `a`.
     pub fn mpdr(&self, steering: &Stack) -> Stack {
         let covariance = self.colourer.product_with_adjoint(&self.colourer);
-        self.whiten(&steering.adjoint().product(&covariance.inverse(BEAM_RIDGE)))
+        self.whiten(&steering.adjoint().product(&covariance.inverse(MPDR_RIDGE)))
     }
 
-    /// For rows of about unit length.
+    /// Projection back: scales rows of about unit length by the first row of the mixing `colourer w' (w w')^-1`.
     pub fn project_back(&self, w: &Stack) -> Scaled {
-        let scales = self
-            .colourer
-            .top(1)
-            .product_with_adjoint(w)
-            .product(&overlap_inverse(w));
+        let first_mic = self.colourer.select(&[Some(0)]).product_with_adjoint(w);
+        let scales = first_mic.product(&overlap_inverse(w));
         let rows = w.times(&scales.transpose());
         Scaled {
             filters: rows.product(&self.whitener),
@@ -61,11 +58,10 @@ impl Whitening {
         }
     }
 
-    /// How each output's sound reaches the mics, conjugated.
+    /// The adjoint of that mixing: how each output's sound reaches the mics.
     pub fn arrivals(&self, w: &Stack) -> Stack {
-        overlap_inverse(w)
-            .product(w)
-            .product_with_adjoint(&self.colourer)
+        let mixing = overlap_inverse(w).product(w);
+        mixing.product_with_adjoint(&self.colourer)
     }
 }
 

@@ -1,12 +1,18 @@
-//! The best guess at each talker: the unmixed outputs, with what leaks between them shared out again.
+//! The best guess at each talker: Wiener masks that share out again what leaks between the unmixed outputs.
 //!
-//! What the outputs leave of the first mic is the background: late echoes, a moving talker's stray
-//! sound, noise. In each cell, every output and the background are dealt to whoever is loud there.
+//! What the outputs `y` leave of the first mic is the background `b`: late echoes, a moving talker's stray
+//! sound, noise. In each cell, with `p` the powers of `y` and `b` smoothed over three bands:
+//!
+//! ```text
+//! a(i, j)  = 1 if i = j, else leak
+//! talker_i = sum_j y_j a(i, j) p_i / (sum_k a(k, j) p_k + BACKGROUND_LEAK p_b) + b p_i / (sum_k p_k + p_b)
+//! ```
 
 use fearless_simd::prelude::*;
 
 use super::source_model::sub_bands;
 use crate::dsp::lanes::{Line, TINY, splat, vectorised};
+use crate::dsp::rate::Rate;
 use crate::dsp::stack::Stack;
 use crate::dsp::subbands::SubBands;
 
@@ -22,11 +28,12 @@ pub struct WienerMask {
 }
 
 impl WienerMask {
-    pub fn new(layers: usize, talkers: usize, leak: f32) -> Self {
-        let sub_bands = sub_bands(layers);
-        let cells = sub_bands.cells(layers, talkers + 1);
+    /// For the outputs of these filters.
+    pub fn new(filters: &Stack, rate: Rate, leak: f32) -> Self {
+        let sub_bands = sub_bands(filters, rate);
+        let cells = sub_bands.cells(filters.layers, filters.height + 1);
         Self {
-            powers: Line::zeros(cells.layers * cells.height * cells.width),
+            powers: Line::zeros(cells.packs().len()),
             cells,
             sub_bands,
             leak,
@@ -53,19 +60,17 @@ impl WienerMask {
             }
         });
         self.sub_bands.analyse(outputs, &mut self.cells);
-        self.deal();
+        self.mask();
         self.sub_bands.synthesise(&self.cells, outputs);
     }
 
-    fn deal(&mut self) {
+    fn mask(&mut self) {
         vectorised!(|simd| {
             let (bands, channels, instants) = self.cells.shape();
             let (talkers, size, leak) = (channels - 1, channels * instants, self.leak);
 
-            for (band, powers) in self.powers.chunks_exact_mut(size).enumerate() {
-                for (cell, power) in self.cells.layer(band).iter().zip(powers) {
-                    power.set(cell.get(simd).power());
-                }
+            for (cell, power) in self.cells.packs().iter().zip(&mut self.powers) {
+                power.set(cell.get(simd).power());
             }
             let mut near = Line::zeros(size);
             for band in 0..bands {

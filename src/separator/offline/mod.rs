@@ -1,10 +1,13 @@
 //! Separates recordings.
 
 mod background;
+mod chunk_buffer;
 mod chunks;
 mod segments;
+mod splice;
 mod stretch;
 mod synthesis;
+mod tracking;
 mod underdetermined;
 
 pub use stretch::Stretch;

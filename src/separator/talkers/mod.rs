@@ -1,7 +1,17 @@
-//! Who is there, where, and who speaks.
+//! Who is there, where, and who speaks: onsets give TDOAs, TDOAs make tracks, and tracks go to talkers.
 
-pub mod activity;
+mod activity;
+mod gcc_phat;
 mod onset_bins;
-pub mod onsets;
-pub mod tdoa;
-pub mod tracker;
+mod onsets;
+mod roster;
+mod strays;
+mod tdoa;
+mod tracker;
+
+pub use activity::{Activity, ActivityDetector};
+pub use gcc_phat::LONGEST_TDOA_SECONDS;
+pub use onsets::{Onset, OnsetDetector};
+pub use roster::{Roster, Source, unmixable};
+pub use tdoa::{Tdoa, steering};
+pub use tracker::Tracker;

@@ -8,26 +8,22 @@ use std::f32::consts::TAU;
 
 use fearless_simd::prelude::*;
 
-use super::onset_bins::{Fit, OnsetBinDetector, OnsetBins, WINDOW};
+use super::gcc_phat::{Fit, GccPhat};
+use super::onset_bins::{OnsetBinDetector, OnsetBins};
 use super::tdoa::Tdoa;
-use crate::dsp::fourier::{Fourier, Order};
-use crate::dsp::lanes::{LANES, Line, Pack, TINY, load, splat, vectorised};
-use crate::dsp::stack::Stack;
+use crate::dsp::lanes::{Line, TINY, splat, vectorised};
+use crate::dsp::rate::Rate;
 
-/// Frames between spectra.
-pub const HOP: usize = 128;
-/// Spectra whose jumps are taken together.
-const GROUP: usize = 4;
-/// The longest delay between two mics that is looked for, in half frames: 1.4 m at 16 kHz.
-const REACH: usize = 128;
-/// Fewer jumps than this, by their say, line up too easily.
-const LEAST_SAY: f32 = 7.0;
-/// Voices have most of their power in the bins below this.
-const LOW_BINS: f32 = 40.0;
+/// The onset bins of this long are taken together.
+const GROUP_SECONDS: f32 = 0.032;
+/// Below this total evidence of the bins, chance alone gives a coherent TDOA.
+const LEAST_EVIDENCE: f32 = 7.0;
+/// Voices have most of their power below this.
+const LOW_HZ: f32 = 1250.0;
 /// The coherence that echoes alone reach.
 const ECHO_COHERENCE: f32 = 0.25;
-/// The coherence that a known talker's place may lack against the best, and still be preferred.
-const FAMILIAR: f32 = 0.15;
+/// The coherence that a known track's TDOA may lack against the best, and still be preferred.
+const FAMILIAR_COHERENCE: f32 = 0.15;
 
 /// A sound that started at one place.
 #[derive(Clone, Debug)]
@@ -51,190 +47,116 @@ impl Onset {
 }
 
 pub struct OnsetDetector {
-    finder: OnsetBinDetector,
-    jumps: OnsetBins,
+    rate: Rate,
+    detector: OnsetBinDetector,
+    gcc_phat: GccPhat,
+    bins: OnsetBins,
     spectra_seen: usize,
     mics: Vec<usize>,
-    /// Twice as long as the jumps' window, so that it gives half frames.
-    correlator: Fourier,
-    cross: Stack,
 }
 
 impl OnsetDetector {
-    pub fn new() -> Self {
-        let correlator = Fourier::new(2 * WINDOW, Order::Rising);
+    pub fn new(rate: Rate) -> Self {
+        let detector = OnsetBinDetector::new(rate);
         Self {
-            finder: OnsetBinDetector::new(),
-            jumps: OnsetBins::default(),
+            rate,
+            gcc_phat: GccPhat::new(rate, detector.window),
+            detector,
+            bins: OnsetBins::default(),
             spectra_seen: 0,
             mics: Vec::new(),
-            cross: Stack::zeros(correlator.layers(), 1, 1),
-            correlator,
         }
     }
 
-    /// Takes every mic's audio each time that it has grown by [`HOP`], and the mics to use.
+    /// Frames between spectra.
+    pub fn hop(&self) -> usize {
+        self.detector.hop
+    }
+
+    /// Takes every mic's audio each time that it has grown by a hop, and the mics to use.
     pub fn push(&mut self, audio: &[Vec<f32>], mics: &[usize], known: &[&Tdoa]) -> Vec<Onset> {
-        if self.spectra_seen.is_multiple_of(GROUP) || self.mics != mics {
-            self.jumps.clear();
+        let group = self.rate.hops(GROUP_SECONDS, self.hop());
+        if self.spectra_seen.is_multiple_of(group) || self.mics != mics {
+            self.bins = OnsetBins::default();
             mics.clone_into(&mut self.mics);
         }
         self.spectra_seen += 1;
         if mics.len() < 2 {
             return Vec::new();
         }
-        self.finder.look(audio, mics, &mut self.jumps);
+        self.detector.look(audio, mics, &mut self.bins);
         // At the start of a stream even steady noise jumps.
-        if !self.spectra_seen.is_multiple_of(GROUP) || self.spectra_seen <= 3 * GROUP {
+        let has_settled = self.spectra_seen * self.hop() > 3 * self.detector.window;
+        if !(has_settled && self.spectra_seen.is_multiple_of(group)) {
             return Vec::new();
         }
         // A second source may have started in the bins that the first does not explain.
-        (0..2)
-            .filter_map(|_| self.take_onset(audio.len(), known))
-            .collect()
+        Vec::from_iter((0..2).filter_map(|_| self.take_onset(audio.len(), known)))
     }
 
-    /// A mic's delay against the first, to half a frame, from the peak of their correlation.
-    fn rough_delay(&mut self, mic: usize) -> f32 {
-        self.cross.clear();
-        let (phases, mut crossed) = (
-            self.jumps.phases.chunks_exact(self.mics.len()),
-            Pack::default(),
-        );
-        vectorised!(|simd| {
-            for (batch, phases) in self.jumps.batches.iter().zip(phases) {
-                crossed
-                    .set(phases[mic].get(simd) * phases[0].get(simd).conj() * batch.say.get(simd));
-                for (n, bin) in batch.bins.iter().enumerate() {
-                    const LAYERS: usize = WINDOW / LANES;
-                    let (sum, lane) = (&mut self.cross[(bin % LAYERS, 0, 0)], bin / LAYERS % LANES);
-                    sum.re[lane] += crossed.re[n];
-                    sum.im[lane] += crossed.im[n];
-                }
-            }
-        });
-        let mut correlation = [0.0; 2 * WINDOW];
-        self.correlator.inverse(&self.cross, 0, 0, &mut correlation);
-        let peak = vectorised!(|simd| {
-            let (mut best, mut best_lags) = (splat(simd, f32::MIN), splat(simd, 0.0));
-            let mut lags =
-                load(simd, &std::array::from_fn::<_, LANES, _>(|n| n as f32)) - REACH as f32;
-            // Negative lags wrap round with a change of sign.
-            for (span, sign) in [
-                (&correlation[2 * WINDOW - REACH..], -1.0),
-                (&correlation[..REACH], 1.0),
-            ] {
-                for values in span.chunks_exact(LANES) {
-                    // Of two peaks that are nearly as high, the shorter delay is the likelier.
-                    let heights = load(simd, values) * sign * (lags.abs() * -0.002 + 1.0);
-                    best_lags = heights.simd_gt(best).select(lags, best_lags);
-                    best = best.max(heights);
-                    lags += LANES as f32;
-                }
-            }
-            best_lags[best
-                .simd_eq(best.reduce_max())
-                .to_bitmask()
-                .trailing_zeros() as usize
-                % LANES]
-        });
-        peak / 2.0
-    }
-
-    /// The delays that best line up the jumps.
+    /// The delays that best line up the bins.
     fn best_fit(&mut self, known: &[&Tdoa]) -> Fit {
-        let mut rough = vec![0.0; self.mics.len()];
-        (1..rough.len()).for_each(|mic| rough[mic] = self.rough_delay(mic));
-        let step = |delays: Vec<f32>| self.jumps.refine(delays);
-        // A place that was found while a mic was out of use takes that delay from the correlation.
-        let start = |tdoa: &&Tdoa| {
+        let mics = self.mics.len();
+        let mut rough = Tdoa(vec![0.0; mics]);
+        (1..mics).for_each(|mic| rough.0[mic] = self.gcc_phat.delay(&self.bins, mic, mics));
+        let step = |delays: Vec<f32>| self.gcc_phat.refine(&self.bins, delays);
+        // A track that was found while a mic was out of use takes that delay from the correlation.
+        let fits = known.iter().map(|tdoa| {
             let mut start = Tdoa(self.mics.iter().map(|&mic| tdoa.0[mic]).collect());
-            start.approach(&Tdoa(rough.clone()), 0.0);
-            start.0
-        };
-        let nearest = known
-            .iter()
-            .map(start)
-            .map(step)
-            .max_by(|a, b| a.coherence.total_cmp(&b.coherence));
-        let free = step(step(rough).delays);
-        // A narrow band fits several delays, a cycle apart. A known talker's are then the likeliest.
-        let familiar = nearest
-            .map(|fit| step(fit.delays))
-            .filter(|fit| fit.coherence > free.coherence - FAMILIAR);
+            start.approach(&rough, 0.0);
+            step(start.0)
+        });
+        let nearest = fits.max_by(|a, b| a.coherence.total_cmp(&b.coherence));
+        let free = step(step(rough.0).delays);
+        // A narrow band fits several delays, a cycle apart. A known track's are then the likeliest.
+        let is_as_good = |fit: &Fit| fit.coherence > free.coherence - FAMILIAR_COHERENCE;
+        let familiar = nearest.map(|fit| step(fit.delays)).filter(is_as_good);
         familiar.unwrap_or(free)
     }
 
-    /// The source that best explains the jumps, if any does. The jumps that it explains are used up.
+    /// The source that best explains the bins, if any does. The bins that it explains are used up.
     fn take_onset(&mut self, all_mics: usize, known: &[&Tdoa]) -> Option<Onset> {
-        let say = self.jumps.say();
-        if say < LEAST_SAY {
+        let evidence = self.bins.evidence();
+        if evidence < LEAST_EVIDENCE {
             return None;
         }
-        let Fit {
-            delays,
-            each,
-            coherence,
-        } = self.best_fit(known);
-        let explained = Explained::new(&self.jumps, &each);
-        let chance = ECHO_COHERENCE + (say * (delays.len() - 1) as f32).sqrt().recip();
+        let fit = self.best_fit(known);
+        let [weight, explained, sharpness, standing_out, low, power] = self.sums(&fit.each);
+        self.bins.use_up(&fit.each);
+        let chance = ECHO_COHERENCE + (evidence * (self.mics.len() - 1) as f32).sqrt().recip();
+        let strength = ((fit.coherence - chance) * evidence.sqrt() / 3.0).min(1.0)
+            * (2.0 * (standing_out / explained) - 0.02).clamp(0.0, 1.0);
         let mut tdoa = Tdoa(vec![f32::NAN; all_mics]);
-        self.mics
-            .iter()
-            .zip(&delays)
-            .for_each(|(&mic, &delay)| tdoa.0[mic] = delay);
-        let onset = Onset {
+        for (&mic, delay) in self.mics.iter().zip(fit.delays) {
+            tdoa.0[mic] = delay;
+        }
+        (strength > 0.0).then(|| Onset {
             tdoa,
-            error: (2.0 * (1.05 - coherence) / explained.sharpness).sqrt(),
-            strength: ((coherence - chance) * say.sqrt() / 3.0).min(1.0)
-                * (2.0 * explained.standing_out - 0.02).clamp(0.0, 1.0),
-            low_share: explained.low_share,
-            power: explained.power,
-        };
-        self.jumps.use_up(&each);
-        (onset.strength > 0.0).then_some(onset)
+            error: (2.0 * (1.05 - fit.coherence) / sharpness).sqrt(),
+            strength,
+            low_share: low / weight,
+            power,
+        })
     }
-}
 
-/// Sums and shares over the jumps, each taken by how well it fits.
-struct Explained {
-    /// How fast the fit falls off with a change of delay.
-    sharpness: f32,
-    standing_out: f32,
-    low_share: f32,
-    power: f32,
-}
-
-impl Explained {
-    fn new(jumps: &OnsetBins, fits: &[Line]) -> Self {
+    /// Sums over the bins, each taken by how well it fits: weight, evidence, how fast the fit falls off with a
+    /// change of delay, the evidence that stands out, the weight in the low band, and power.
+    fn sums(&self, fits: &[Line]) -> [f32; 6] {
         vectorised!(|simd| {
             let zero = splat(simd, 0.0);
-            let [
-                mut weights,
-                mut says,
-                mut sharpness,
-                mut standing_out,
-                mut low,
-                mut power,
-            ] = [zero; 6];
-            for (batch, fit) in jumps.batches.iter().zip(fits) {
+            let mut sums = [zero; 6];
+            for (batch, fit) in self.bins.batches.iter().zip(fits) {
                 let (fit, frequency) = (fit.get(simd).max(0.0), batch.frequency.get(simd));
-                let (weight, say) = (batch.weight.get(simd) * fit, batch.say.get(simd) * fit);
-                weights += weight;
-                says += say;
-                sharpness += weight * frequency * frequency * (TAU * TAU);
-                standing_out += say * batch.stands_out.get(simd);
-                low += frequency
-                    .simd_lt(LOW_BINS / WINDOW as f32)
-                    .select(weight, zero);
-                power += batch.power.get(simd) * fit;
+                let weight = batch.weight.get(simd) * fit;
+                let evidence = batch.evidence.get(simd) * fit;
+                sums[0] += weight;
+                sums[1] += evidence;
+                sums[2] += weight * frequency * frequency * (TAU * TAU);
+                sums[3] += evidence * batch.stands_out.get(simd);
+                sums[4] += frequency.simd_lt(LOW_HZ / self.rate.0).select(weight, zero);
+                sums[5] += batch.power.get(simd) * fit;
             }
-            Self {
-                sharpness: sharpness.reduce_sum().max(TINY),
-                standing_out: standing_out.reduce_sum() / says.reduce_sum().max(TINY),
-                low_share: low.reduce_sum() / weights.reduce_sum().max(TINY),
-                power: power.reduce_sum().max(TINY),
-            }
+            sums.map(|sum| sum.reduce_sum().max(TINY))
         })
     }
 }

@@ -3,8 +3,9 @@
 use nalgebra::DVector;
 
 use super::grid::Grid;
-use crate::dsp::lanes::{LANES, TINY};
+use crate::dsp::lanes::TINY;
 use crate::dsp::quantile;
+use crate::dsp::rate::Rate;
 
 /// The least peak and the most likeness of a talker, for loud ones and for faint ones.
 ///
@@ -18,7 +19,10 @@ const MIXTURE_NOISE_RANGE: f32 = 3.0;
 /// The powers that count, against the loud power: all voices are quiet in a pause, and loud in a bang.
 const SOUNDING: std::ops::Range<f32> = 0.003..10.0;
 
-/// Each voice's power over time, in the lower half of the band.
+/// Voices have nearly all their power below this.
+pub const VOICE_HZ: f32 = 4000.0;
+
+/// Each voice's power over time, below [`VOICE_HZ`].
 pub struct TalkerCount {
     powers: Vec<Vec<f32>>,
     totals: Vec<f32>,
@@ -26,17 +30,16 @@ pub struct TalkerCount {
 }
 
 impl TalkerCount {
-    pub fn new(grid: &Grid) -> Self {
+    pub fn new(grid: &Grid, rate: Rate) -> Self {
+        let lanes = rate.lanes(VOICE_HZ);
         let mut powers = vec![vec![0.0; grid.times]; grid.talkers];
         for layer in 0..grid.layers {
             for (n, cell) in grid.layer(layer).iter().enumerate() {
-                powers[n % grid.talkers][n / grid.talkers] +=
-                    cell.0[..LANES / 2].iter().sum::<f32>();
+                powers[n % grid.talkers][n / grid.talkers] += cell.0[..lanes].iter().sum::<f32>();
             }
         }
-        let totals: Vec<f32> = (0..grid.times)
-            .map(|time| powers.iter().map(|own| own[time]).sum())
-            .collect();
+        let total = |time: usize| powers.iter().map(|own| own[time]).sum();
+        let totals: Vec<f32> = (0..grid.times).map(total).collect();
         // Someone may speak for only a second.
         let loud = quantile(totals.clone(), 0.97) + TINY;
         Self {
@@ -58,33 +61,24 @@ impl TalkerCount {
 
     /// The voices that are not noise.
     pub fn talkers(&self) -> Vec<usize> {
-        (0..self.powers.len())
-            .filter(|&voice| !self.is_noise(voice))
-            .collect()
+        Vec::from_iter((0..self.powers.len()).filter(|&voice| !self.is_noise(voice)))
     }
 
     /// Whether every voice is a different talker, but for one that may be noise.
     pub fn is_plausible(&self) -> bool {
         let talkers = self.talkers();
-        let own: Vec<_> = talkers
-            .iter()
-            .map(|&voice| self.envelope(|time| self.powers[voice][time]))
-            .collect();
+        let envelope = |&voice: &usize| self.envelope(|time| self.powers[voice][time]);
+        let own = Vec::from_iter(talkers.iter().map(envelope));
         let likeness = |n: usize| {
             let all_others =
                 self.envelope(|time| self.totals[time] - self.powers[talkers[n]][time]);
-            own[..n]
-                .iter()
-                .chain(&own[n + 1..])
-                .chain([&all_others])
-                .map(|other| own[n].dot(other))
-                .fold(-1.0, f32::max)
+            let others = own[..n].iter().chain(&own[n + 1..]).chain([&all_others]);
+            others.map(|other| own[n].dot(other)).fold(-1.0, f32::max)
         };
         let is_talker = |n: usize| {
             let (peak, likeness) = (self.peak(talkers[n]), likeness(n));
-            TALKER_SIGNS
-                .iter()
-                .any(|&(least, most)| peak > least && likeness < most)
+            let fits = |&(least, most): &(f32, f32)| peak > least && likeness < most;
+            TALKER_SIGNS.iter().any(fits)
         };
         talkers.len() + 1 >= self.powers.len() && (0..talkers.len()).all(is_talker)
     }
@@ -102,15 +96,10 @@ impl TalkerCount {
 
     /// A level over time, less its mean and of unit length.
     fn envelope(&self, power: impl Fn(usize) -> f32) -> DVector<f32> {
-        let levels = DVector::from_vec(
-            self.sounding()
-                .map(|time| power(time).max(0.0).sqrt())
-                .collect(),
-        );
-        levels
-            .add_scalar(-levels.mean())
-            .try_normalize(0.0)
-            .unwrap_or(levels)
+        let level = |time: usize| power(time).max(0.0).sqrt();
+        let levels = DVector::from_vec(self.sounding().map(level).collect());
+        let centred = levels.add_scalar(-levels.mean());
+        centred.try_normalize(0.0).unwrap_or(levels)
     }
 
     fn peak(&self, voice: usize) -> f32 {

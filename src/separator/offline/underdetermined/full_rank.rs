@@ -21,7 +21,7 @@ const NOISE: f32 = 1e-5;
 const LEAST_POWER: f32 = 1e-7;
 /// How much each neighbour in time and frequency counts towards a variance.
 const NEIGHBOUR_WEIGHT: f32 = 0.1;
-/// Steps that fit the patterns to the first guess.
+/// Steps that fit the NMF to the first guess.
 const NMF_STEPS: usize = 25;
 
 pub struct FullRankModel<'a> {
@@ -41,11 +41,8 @@ impl<'a> FullRankModel<'a> {
         let mut powers = Grid::powers(&guess);
         let mut shares = powers.clone();
         vectorised!(|simd| {
-            for (powers, shares) in powers
-                .cells
-                .chunks_exact_mut(guess.width)
-                .zip(shares.cells.chunks_exact_mut(guess.width))
-            {
+            let points = powers.cells.chunks_exact_mut(guess.width);
+            for (powers, shares) in points.zip(shares.cells.chunks_exact_mut(guess.width)) {
                 let mut total = splat(simd, 0.0);
                 for power in powers.iter_mut() {
                     power.add(splat(simd, LEAST_POWER));
@@ -76,11 +73,8 @@ impl<'a> FullRankModel<'a> {
         let mut powers = Grid::powers(&self.talkers);
         vectorised!(|simd| {
             for layer in 0..powers.layers {
-                for (power, covariance) in powers
-                    .layer_mut(layer)
-                    .iter_mut()
-                    .zip(self.covariances.iter().cycle())
-                {
+                let cells = powers.layer_mut(layer).iter_mut();
+                for (power, covariance) in cells.zip(self.covariances.iter().cycle()) {
                     power.set(power.get(simd) / covariance[(layer, 0, 0)].get(simd).re);
                 }
             }
@@ -117,10 +111,8 @@ impl<'a> FullRankModel<'a> {
                     for (j, power) in self.powers.at_mut(layer, time).iter_mut().enumerate() {
                         let (atom, variance) = (&atoms[j], variances[j].get(simd));
                         // A full-rank atom has M coefficients, which share one variance.
-                        let (pull, precision) = (
-                            outer.dot(atom) * (1.0 / M as f32),
-                            inverse.dot(atom) * (1.0 / M as f32),
-                        );
+                        let pull = outer.dot(atom) * (1.0 / M as f32);
+                        let precision = inverse.dot(atom) * (1.0 / M as f32);
                         power.set(weights.power(variance, pull, precision).max(LEAST_POWER));
                         sums[j][0].add_scaled(variance, &inverse);
                         sums[j][1].add_scaled(variance, &outer);

@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 
 use crate::dsp::lanes::{LANES, Line, splat, vectorised};
+use crate::dsp::rate::Rate;
 use crate::dsp::stack::Stack;
 use crate::dsp::stft::{Analyser, OverlapAdder};
 
@@ -33,10 +34,8 @@ impl Grid {
     pub fn powers(spectra: &Stack) -> Self {
         let mut grid = Self::zeros(spectra.layers, spectra.height, spectra.width);
         vectorised!(|simd| {
-            for layer in 0..spectra.layers {
-                for (cell, pack) in grid.layer_mut(layer).iter_mut().zip(spectra.layer(layer)) {
-                    cell.set(pack.get(simd).power());
-                }
+            for (cell, pack) in grid.cells.iter_mut().zip(spectra.packs()) {
+                cell.set(pack.get(simd).power());
             }
         });
         grid
@@ -93,17 +92,19 @@ pub struct Spectrogram {
     /// Times by mics.
     pub spectra: Stack,
     scales: Vec<Line>,
+    pub rate: Rate,
     window: usize,
-    hop: usize,
+    pub hop: usize,
     frames: usize,
 }
 
 impl Spectrogram {
-    pub fn new(mics: &[Vec<f32>], window: usize, hop: usize) -> Self {
+    pub fn new(mics: &[Vec<f32>], rate: Rate, window: usize, hop: usize) -> Self {
         let layers = window / 2 / LANES;
         let mut this = Self {
             spectra: Stack::zeros(0, 0, 0),
             scales: vec![Line([LEAST_SCALE; LANES]); layers],
+            rate,
             window,
             hop,
             frames: mics[0].len(),
@@ -132,10 +133,8 @@ impl Spectrogram {
     pub fn synthesise(&self, mut spectra: Stack) -> Vec<Vec<f32>> {
         self.rescale(&mut spectra, true);
         let (size, hop, width) = (self.window, self.hop, spectra.width);
-        let (mut adder, gain) = (
-            OverlapAdder::new(size, width),
-            2.0 * hop as f32 / size as f32,
-        );
+        let mut adder = OverlapAdder::new(size, width);
+        let gain = 2.0 * hop as f32 / size as f32;
         let mut column = Stack::zeros(spectra.layers, width, 1);
         for time in 0..spectra.height {
             for layer in 0..spectra.layers {
@@ -171,11 +170,8 @@ impl Spectrogram {
     fn rescale(&self, spectra: &mut Stack, restore: bool) {
         vectorised!(|simd| {
             for (layer, scale) in self.scales.iter().enumerate() {
-                let gain = if restore {
-                    scale.get(simd)
-                } else {
-                    splat(simd, 1.0) / scale.get(simd)
-                };
+                let (one, scale) = (splat(simd, 1.0), scale.get(simd));
+                let gain = if restore { scale } else { one / scale };
                 for pack in spectra.layer_mut(layer) {
                     pack.set(pack.get(simd) * gain);
                 }

@@ -50,17 +50,10 @@ impl Identities {
         let length = self.excerpt_frames;
         let frames = mics[0].len() - self.excerpts.len() * length;
         let old_starts = |slot: usize| {
-            let own = self
-                .excerpts
-                .iter()
-                .enumerate()
-                .filter(move |(_, excerpt)| excerpt.slot == slot);
-            own.map(move |(n, excerpt)| (frames + n * length, excerpt))
+            let all = (frames..).step_by(length).zip(&self.excerpts);
+            all.filter(move |(_, excerpt)| excerpt.slot == slot)
         };
-        let arrivals: Vec<f32> = voices
-            .iter()
-            .map(|voice| arrival(&voice[..frames]))
-            .collect();
+        let arrivals = Vec::from_iter(voices.iter().map(|voice| arrival(&voice[..frames])));
         let fit = |slot: usize, voice: usize| {
             let Some(audio) = voices.get(voice) else {
                 return 0.0;
@@ -91,15 +84,10 @@ impl Identities {
             let mut starts: Vec<(usize, f32)> =
                 new.chain(old).filter(|start| start.1 > 0.0).collect();
             starts.sort_by(|a, b| b.1.total_cmp(&a.1));
-            kept.extend(starts.iter().take(KEPT).map(|&(start, _)| {
-                Excerpt {
-                    slot,
-                    mics: mics
-                        .iter()
-                        .map(|mic| mic[start..][..length].to_vec())
-                        .collect(),
-                    voice: voice[start..][..length].to_vec(),
-                }
+            kept.extend(starts.iter().take(KEPT).map(|&(start, _)| Excerpt {
+                slot,
+                mics: Vec::from_iter(mics.iter().map(|mic| mic[start..][..length].to_vec())),
+                voice: voice[start..][..length].to_vec(),
             }));
         }
         self.excerpts
@@ -116,8 +104,6 @@ fn arrival(voice: &[f32]) -> f32 {
         left -= x * x;
         left < 0.0
     };
-    voice
-        .iter()
-        .position(spent)
-        .map_or(1.0, |frame| frame as f32 / voice.len() as f32)
+    let frame = voice.iter().position(spent);
+    frame.map_or(1.0, |frame| frame as f32 / voice.len() as f32)
 }

@@ -1,4 +1,4 @@
-//! Separates recordings with more talkers than mics.
+//! Underdetermined separation: recordings with more talkers than mics.
 //!
 //! No filter can do that, so the voices are told apart at every bin and time, by how rarely they collide.
 //! A recording is taken a chunk at a time: `cacgmm` makes a first guess, `full_rank` refines it, `counting`
@@ -16,6 +16,7 @@ mod permutation;
 mod reports;
 mod voices;
 
+use super::splice::fade_in;
 use super::stretch::Stretch;
 use crate::dsp::condition::Conditioner;
 use crate::separator::plan::Plan;
@@ -32,9 +33,7 @@ const OVERLAP_SECONDS: usize = 1;
 const SHORT_SECONDS: usize = 14;
 const EXCERPT_SECONDS: f32 = 1.0;
 
-/// Separates a recording that has more talkers than mics, in bounded memory. The output is not linear.
-///
-/// [`Offline`](super::Offline) hands such recordings to it.
+/// Separates a recording in bounded memory. The output is not linear.
 pub struct Underdetermined {
     plan: Plan,
     rate_hz: usize,
@@ -56,12 +55,9 @@ impl Underdetermined {
     /// `slots`, `delay_seconds` and `suppress` do not apply.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let (mics, talkers) = (settings.mics, settings.talkers.unwrap_or(0));
-        Settings {
-            talkers: None,
-            slots: None,
-            ..settings.clone()
-        }
-        .validate()?;
+        let mut rest = settings.clone();
+        (rest.talkers, rest.slots) = (None, None);
+        rest.validate()?;
         if !(mics + 1..=MAX_TALKERS).contains(&talkers) {
             return Err(Error::Crowd { talkers, mics });
         }
@@ -77,7 +73,7 @@ impl Underdetermined {
             waiting: Vec::new(),
             mics: vec![Vec::new(); mics],
             tails: vec![Vec::new(); talkers],
-            identities: Identities::new(talkers, plan.frames(EXCERPT_SECONDS)),
+            identities: Identities::new(talkers, plan.rate.frames(EXCERPT_SECONDS)),
             reporter: Reporter::new(settings),
             plan,
         })
@@ -90,8 +86,8 @@ impl Underdetermined {
         let mut stretches = Vec::new();
         for block in mics.chunks(overlap * self.mics.len()) {
             self.waiting.extend_from_slice(block);
-            for chunk in block.chunks(Conditioner::FRAMES * self.mics.len()) {
-                let frames = self.conditioner.process(chunk);
+            for block in block.chunks(Conditioner::FRAMES * self.mics.len()) {
+                let frames = self.conditioner.process(block);
                 for (channel, mic) in self.mics.iter_mut().enumerate() {
                     mic.extend(frames.iter().map(|frame| frame.0[channel]));
                 }
@@ -106,10 +102,7 @@ impl Underdetermined {
     /// Gives the rest.
     pub fn finish(mut self) -> Vec<Stretch> {
         let frames = self.mics[0].len();
-        (frames > 0)
-            .then(|| self.take(frames, 0))
-            .into_iter()
-            .collect()
+        Vec::from_iter((frames > 0).then(|| self.take(frames, 0)))
     }
 
     /// Separates and gives out the oldest `frames`. It looks `overlap` further, and keeps that for next time.
@@ -117,10 +110,8 @@ impl Underdetermined {
         let (factor, length) = (self.plan.factor, frames + overlap);
         let lower = |mic: &Vec<f32>| high_band::lowered(&mic[..length], factor);
         let mut low: Vec<Vec<f32>> = self.mics.iter().map(lower).collect();
-        let states = reports::mic_states(&low);
-        let mut used: Vec<usize> = (0..low.len())
-            .filter(|&mic| states[mic] == MicState::Good)
-            .collect();
+        let states = reports::mic_states(&low, self.plan.rate);
+        let mut used = Vec::from_iter((0..low.len()).filter(|&mic| states[mic] == MicState::Good));
         if used.is_empty() {
             used.push(0);
         }
@@ -129,19 +120,15 @@ impl Underdetermined {
         let heard: Vec<Vec<f32>> = used.iter().map(|&mic| low[mic].clone()).collect();
         let is_short = length < SHORT_SECONDS * self.rate_hz;
         let window = self.plan.window / if is_short { 4 } else { 2 };
-        let mut voices = voices::separate(&heard, self.tails.len(), self.steps, window);
-        let talkers: Vec<&[f32]> = voices
-            .talkers
-            .iter()
-            .map(|&voice| &voices.audio[voice][..])
-            .collect();
+        let mut voices =
+            voices::separate(&heard, self.tails.len(), self.steps, window, self.plan.rate);
+        let talkers = Vec::from_iter(voices.talkers.iter().map(|&n| &voices.audio[n][..]));
         let slots = self.identities.identify(&low, &talkers);
 
-        voices
-            .audio
-            .iter_mut()
-            .for_each(|voice| voice.truncate(length.div_ceil(factor)));
-        let mut raised = high_band::raised(voices.audio, &self.mics[used[0]][..length], factor);
+        for voice in &mut voices.audio {
+            voice.truncate(length.div_ceil(factor));
+        }
+        let mut raised = high_band::raised(voices.audio, &self.mics[used[0]][..length], &self.plan);
         let mut tracks = vec![vec![0.0; length]; self.tails.len()];
         for (voice, slot) in voices.talkers.into_iter().zip(slots) {
             tracks[slot] = std::mem::take(&mut raised[voice]);
@@ -154,25 +141,13 @@ impl Underdetermined {
             *tail = track.split_off(frames);
         }
 
-        let given = frames * self.mics.len();
-        let reports = self
-            .reporter
-            .reports(&self.waiting[..given], &states, &tracks);
-        self.waiting.drain(..given);
-        self.mics
-            .iter_mut()
-            .for_each(|mic| drop(mic.drain(..frames)));
+        let given = self.waiting.drain(..frames * self.mics.len());
+        let reports = self.reporter.reports(given.as_slice(), &states, &tracks);
+        self.mics.iter_mut().for_each(|x| drop(x.drain(..frames)));
         Stretch {
             frames,
             talkers: (1..).zip(tracks).collect(),
             reports,
         }
-    }
-}
-
-/// Fades from `before` into the start of `track`.
-fn fade_in(track: &mut [f32], before: &[f32]) {
-    for (n, (sample, old)) in track.iter_mut().zip(before).enumerate() {
-        *sample = old + (*sample - old) * n as f32 / before.len() as f32;
     }
 }

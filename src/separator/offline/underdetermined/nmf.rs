@@ -1,4 +1,7 @@
-//! A voice as a few spectra that come back again and again: non-negative factorisation of its magnitudes.
+//! A voice as a few spectra that come back again and again: non-negative matrix factorisation (NMF) of
+//! its magnitudes, `|s(f, t)| = sum_k spectra(f, k) gains(k, t)`.
+
+use std::array::from_fn;
 
 use fearless_simd::prelude::*;
 
@@ -22,31 +25,24 @@ impl Nmf {
     pub fn new(powers: &Grid, talker: usize) -> Self {
         let mut random = fastrand::Rng::with_seed(talker as u64);
         let mut draw = |_| 0.5 + random.f32();
-        let mut cell = |_| Line(std::array::from_fn(&mut draw));
+        let mut cell = |_| Line(from_fn(&mut draw));
         Self {
             talker,
-            spectra: (0..powers.layers)
-                .map(|_| std::array::from_fn(&mut cell))
-                .collect(),
-            gains: (0..powers.times)
-                .map(|_| std::array::from_fn(&mut draw))
-                .collect(),
+            spectra: (0..powers.layers).map(|_| from_fn(&mut cell)).collect(),
+            gains: (0..powers.times).map(|_| from_fn(&mut draw)).collect(),
         }
     }
 
     /// A multiplicative step on the Kullback-Leibler divergence (Lee and Seung 2001).
     ///
-    /// Sets the talker's `variances` to their `powers`, moved a quarter of the way in decibels to the patterns.
+    /// Sets the talker's `variances` to their `powers`, moved a quarter of the way in decibels to the NMF model.
     pub fn follow(&mut self, powers: &Grid, variances: &mut Grid) {
         vectorised!(|simd| {
             let zeros = [Line::default(); BASES];
             let mut gain_pulls = vec![zeros; powers.times];
             let (mut new_sums, mut gain_sums) = (zeros, [0.0; BASES]);
             for gains in &self.gains {
-                gain_sums
-                    .iter_mut()
-                    .zip(gains)
-                    .for_each(|(sum, gain)| *sum += gain);
+                (0..BASES).for_each(|k| gain_sums[k] += gains[k]);
             }
             for (layer, spectra) in self.spectra.iter_mut().enumerate() {
                 let mut pulls = [splat(simd, 0.0); BASES];
@@ -55,17 +51,15 @@ impl Nmf {
                 {
                     let mut halves = [splat(simd, LEAST); 2];
                     for k in 0..BASES {
-                        halves[k % 2] = spectra[k]
-                            .get(simd)
-                            .mul_add(splat(simd, gains[k]), halves[k % 2]);
+                        let gain = splat(simd, gains[k]);
+                        halves[k % 2] = spectra[k].get(simd).mul_add(gain, halves[k % 2]);
                     }
                     let power = powers.at(layer, time)[self.talker].get(simd);
                     let ratio = power.sqrt() / (halves[0] + halves[1]);
                     variances.at_mut(layer, time)[self.talker].set(power / ratio.sqrt());
                     for k in 0..BASES {
                         pulls[k] = ratio.mul_add(splat(simd, gains[k]), pulls[k]);
-                        gain_pulls[k]
-                            .set(ratio.mul_add(spectra[k].get(simd), gain_pulls[k].get(simd)));
+                        gain_pulls[k].add_product(ratio, spectra[k].get(simd));
                     }
                 }
                 for k in 0..BASES {

@@ -1,4 +1,4 @@
-//! Puts the talkers in one order across the bins.
+//! Permutation alignment: puts the talkers in one order across the bins.
 //!
 //! A talker's share rises and falls at the same times in every bin, and most alike in bins that are near
 //! one another (Sawada et al. 2011).
@@ -7,7 +7,10 @@ use std::ops::Range;
 
 use super::grid::Grid;
 use crate::dsp::lanes::{LANES, add_scaled, dot};
+use crate::dsp::rate::Rate;
 
+/// The width of a band whose bins are active together.
+pub const BAND_HZ: f32 = 500.0;
 /// How much less a band counts for each that lies between.
 const CHAIN_KEEP: f32 = 0.5;
 
@@ -16,18 +19,15 @@ type Envelopes = Vec<Vec<f32>>;
 
 /// The row for each column that gives the highest total of `score(row, column)`.
 pub fn best_matching(size: usize, score: impl Fn(usize, usize) -> f32) -> Vec<usize> {
-    let scores: Vec<f32> = (0..size * size)
-        .map(|n| score(n / size, n % size))
-        .collect();
+    let scores = Vec::from_iter((0..size * size).map(|n| score(n / size, n % size)));
     // For each set of rows: their best total over as many first columns, and the row of the last of those.
     let mut best = vec![(0.0, 0); 1 << size];
     for set in 1..best.len() {
         let column = set.count_ones() as usize - 1;
         let rows = (0..size).filter(|row| set >> row & 1 == 1);
         let totals = rows.map(|row| (best[set ^ 1 << row].0 + scores[row * size + column], row));
-        best[set] = totals
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .unwrap_or_default();
+        let highest = totals.max_by(|a, b| a.0.total_cmp(&b.0));
+        best[set] = highest.unwrap_or_default();
     }
     let (mut rows, mut set) = (vec![0; size], best.len() - 1);
     for row in rows.iter_mut().rev() {
@@ -38,39 +38,29 @@ pub fn best_matching(size: usize, score: impl Fn(usize, usize) -> f32) -> Vec<us
 }
 
 /// Reorders the talkers in each bin.
-pub fn align(shares: &mut Grid) {
+pub fn align(shares: &mut Grid, rate: Rate) {
     let (layers, talkers) = (shares.layers, shares.talkers);
+    let band_bins = rate.bins(BAND_HZ, 2 * LANES * layers).round() as usize;
     let mut bins = Bins {
-        envelopes: (0..layers * LANES)
-            .map(|bin| envelopes(shares, bin))
-            .collect(),
+        envelopes: Vec::from_iter((0..layers * LANES).map(|bin| envelopes(shares, bin))),
         orders: vec![(0..talkers).collect(); layers * LANES],
     };
     bins.join(0..layers * LANES);
-    bins.chain_bands(layers);
+    bins.chain_bands(band_bins);
     for _ in 0..2 {
-        bins.follow_nearby_bands(layers);
+        bins.follow_nearby_bands(band_bins);
     }
-    for (bin, order) in bins
-        .orders
-        .iter()
-        .enumerate()
-        .filter(|(_, order)| !order.is_sorted())
-    {
+    let orders = bins.orders.iter().enumerate();
+    for (bin, order) in orders.filter(|(_, order)| !order.is_sorted()) {
         let (mut old, lane) = (vec![0.0; talkers], bin / layers);
         for cells in shares.layer_mut(bin % layers).chunks_exact_mut(talkers) {
-            old.iter_mut()
-                .zip(&*cells)
-                .for_each(|(old, cell)| *old = cell.0[lane]);
-            cells
-                .iter_mut()
-                .zip(order)
-                .for_each(|(cell, &from)| cell.0[lane] = old[from]);
+            (0..talkers).for_each(|talker| old[talker] = cells[talker].0[lane]);
+            (0..talkers).for_each(|talker| cells[talker].0[lane] = old[order[talker]]);
         }
     }
 }
 
-/// One bin's courses, each of unit length.
+/// One bin's envelopes, each of unit length.
 fn envelopes(shares: &Grid, bin: usize) -> Envelopes {
     let envelope = |talker: usize| {
         let cells = shares.layer(bin % shares.layers)[talker..]
@@ -105,7 +95,7 @@ struct Bins {
 }
 
 impl Bins {
-    /// Orders each half of a range by itself, then the halves alike. Gives the sum of the courses.
+    /// Orders each half of a range by itself, then the halves alike. Gives the sum of the envelopes.
     fn join(&mut self, bins: Range<usize>) -> Envelopes {
         if bins.len() == 1 {
             return self.envelopes[bins.start].clone();
@@ -126,12 +116,9 @@ impl Bins {
         let mut below = self.zero();
         for (band, sum) in self.band_sums(band_bins).iter().enumerate() {
             let swap = order_like(sum, &below);
-            self.swap(band * band_bins..(band + 1) * band_bins, &swap);
+            self.swap(self.band(band, band_bins), &swap);
             add(&mut below, 1.0, sum, &swap);
-            below
-                .iter_mut()
-                .flatten()
-                .for_each(|share| *share *= CHAIN_KEEP);
+            below.iter_mut().flatten().for_each(|x| *x *= CHAIN_KEEP);
         }
     }
 
@@ -139,18 +126,19 @@ impl Bins {
     fn follow_nearby_bands(&mut self, band_bins: usize) {
         let (zero, bands) = (self.zero(), self.band_sums(band_bins));
         let same: Vec<usize> = (0..zero.len()).collect();
-        for band in 0..LANES {
+        for band in 0..bands.len() {
             let mut sum = zero.clone();
             for (other, envelopes) in bands.iter().enumerate() {
-                add(
-                    &mut sum,
-                    CHAIN_KEEP.powi(band.abs_diff(other) as i32),
-                    envelopes,
-                    &same,
-                );
+                let gain = CHAIN_KEEP.powi(band.abs_diff(other) as i32);
+                add(&mut sum, gain, envelopes, &same);
             }
-            (band * band_bins..(band + 1) * band_bins).for_each(|bin| self.reorder(bin, &mut sum));
+            let bins = self.band(band, band_bins);
+            bins.for_each(|bin| self.reorder(bin, &mut sum));
         }
+    }
+
+    fn band(&self, band: usize, band_bins: usize) -> Range<usize> {
+        band * band_bins..self.orders.len().min((band + 1) * band_bins)
     }
 
     fn zero(&self) -> Envelopes {
@@ -158,7 +146,7 @@ impl Bins {
     }
 
     fn band_sums(&self, band_bins: usize) -> Vec<Envelopes> {
-        let mut bands = vec![self.zero(); LANES];
+        let mut bands = vec![self.zero(); self.orders.len().div_ceil(band_bins)];
         for (bin, (envelopes, order)) in self.envelopes.iter().zip(&self.orders).enumerate() {
             add(&mut bands[bin / band_bins], 1.0, envelopes, order);
         }

@@ -4,6 +4,7 @@ use super::cacgmm;
 use super::counting::TalkerCount;
 use super::full_rank::FullRankModel;
 use super::grid::{Grid, Spectrogram};
+use crate::dsp::rate::Rate;
 use crate::dsp::stack::Stack;
 use crate::separator::settings::MAX_TALKERS;
 use crate::sparse::Weights;
@@ -23,17 +24,14 @@ pub struct Voices {
 }
 
 /// Finds up to `most` talkers, and refines them for `steps` with spectra of `window` frames.
-pub fn separate(mics: &[Vec<f32>], most: usize, steps: usize, window: usize) -> Voices {
-    let guess = first_guess(mics, most, window);
+pub fn separate(mics: &[Vec<f32>], most: usize, steps: usize, window: usize, rate: Rate) -> Voices {
+    let guess = first_guess(mics, most, window, rate);
     if mics.len() < 2 {
         return guess;
     }
-    let spectrogram = Spectrogram::new(mics, window, window / 4);
-    let model = refined(
-        &spectrogram,
-        &guess.audio,
-        if guess.audio.len() > 1 { steps } else { 1 },
-    );
+    let spectrogram = Spectrogram::new(mics, rate, window, window / 4);
+    let steps = if guess.audio.len() > 1 { steps } else { 1 };
+    let model = refined(&spectrogram, &guess.audio, steps);
     Voices {
         audio: spectrogram.synthesise(model.talkers),
         covariances: model.covariances,
@@ -52,19 +50,17 @@ fn refined<'a>(
 }
 
 /// As many voices as are distinct. Not everyone speaks in every chunk, and one voice must not come out as two.
-fn first_guess(mics: &[Vec<f32>], most: usize, window: usize) -> Voices {
+fn first_guess(mics: &[Vec<f32>], most: usize, window: usize, rate: Rate) -> Voices {
     let [short, long] =
-        [window / 2, window].map(|window| Spectrogram::new(mics, window, window / 2));
+        [window / 2, window].map(|window| Spectrogram::new(mics, rate, window, window / 2));
     let voices = |audio, count: TalkerCount| Voices {
         audio,
         covariances: Vec::new(),
         talkers: count.talkers(),
     };
     let alone = || {
-        voices(
-            mics[..1].to_vec(),
-            TalkerCount::new(&Grid::powers(&long.analyse(&mics[..1]))),
-        )
+        let powers = Grid::powers(&long.analyse(&mics[..1]));
+        voices(mics[..1].to_vec(), TalkerCount::new(&powers, rate))
     };
     if mics.len() < 2 || alone().talkers.is_empty() {
         return alone();
@@ -76,22 +72,22 @@ fn first_guess(mics: &[Vec<f32>], most: usize, window: usize) -> Voices {
         }
         let rough = short.synthesise(cacgmm::masked(&short.spectra, shares));
         let model = refined(&long, &rough, TRIAL_STEPS);
-        let count = TalkerCount::new(&model.heard_powers());
+        let count = TalkerCount::new(&model.heard_powers(), rate);
         if count.is_plausible() {
             Ok(voices(long.synthesise(model.talkers), count))
         } else {
             Err(count.faintest())
         }
     };
-    let mut shares = cacgmm::shares(&short.spectra, most);
+    let mut shares = cacgmm::shares(&short, most);
     let mut guess = loop {
         match judge(&shares) {
             Ok(guess) => break guess,
-            Err(voice) => shares = cacgmm::without(&short.spectra, &shares, voice),
+            Err(voice) => shares = cacgmm::without(&short, &shares, voice),
         }
     };
     while guess.talkers.len() < most && guess.audio.len() < MAX_TALKERS {
-        shares = cacgmm::with_newcomer(&short.spectra, &shares);
+        shares = cacgmm::with_newcomer(&short, &shares);
         match judge(&shares) {
             Ok(more) if more.talkers.len() <= most => guess = more,
             _ => break,
