@@ -36,7 +36,7 @@ test_aarch64() {
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -cpu cortex-a72" \
     QEMU_LD_PREFIX=/usr/aarch64-linux-gnu QEMU_SET_ENV=LD_LIBRARY_PATH=$libraries \
-    cargo test --locked --target $target --no-default-features --lib --test separator -- --skip live::
+    cargo test --locked --target $target --no-default-features --features cli --lib --test separator -- --skip live::
 }
 
 install_packages build-essential pkg-config

@@ -1,7 +1,5 @@
 //! The flags that every separating command shares.
 
-use clap::builder::PossibleValue;
-
 use crate::separator::Effort;
 
 /// How to separate. Each flag is optional, so that a config file can fill it.
@@ -36,18 +34,4 @@ pub struct SeparationArgs {
     /// How much processor time to spend on learning [default: normal]
     #[arg(long, ignore_case = true)]
     pub effort: Option<Effort>,
-}
-
-impl clap::ValueEnum for Effort {
-    fn value_variants<'a>() -> &'a [Self] {
-        &[Self::Low, Self::Normal, Self::High]
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(match self {
-            Self::Low => PossibleValue::new("low").help("For small boards"),
-            Self::Normal => PossibleValue::new("normal").help("For laptops and desktops"),
-            Self::High => PossibleValue::new("high").help("For a core to spare"),
-        })
-    }
 }

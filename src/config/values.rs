@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use clap::ValueEnum;
+use clap::builder::PossibleValue;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::names::choose;
+use crate::separator::Effort;
 
 /// Where audio comes from or goes to.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -131,6 +133,20 @@ pub enum LogLevel {
     #[default]
     Info,
     Debug,
+}
+
+impl ValueEnum for Effort {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Low, Self::Normal, Self::High]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(match self {
+            Self::Low => PossibleValue::new("low").help("For small boards"),
+            Self::Normal => PossibleValue::new("normal").help("For laptops and desktops"),
+            Self::High => PossibleValue::new("high").help("For a core to spare"),
+        })
+    }
 }
 
 /// Reads one of the words that the flag of the same name takes.

@@ -2,7 +2,7 @@
 
 use std::thread::{self, JoinHandle};
 
-use crate::{config, files, separator};
+use crate::separator;
 
 /// Why something live cannot start or go on.
 #[derive(Debug, thiserror::Error)]
@@ -13,7 +13,8 @@ pub enum Error {
     Settings(#[from] separator::Error),
     /// A setting does not fit the input.
     #[error(transparent)]
-    Config(#[from] config::Invalid),
+    #[cfg(feature = "devices")]
+    Config(#[from] crate::config::Invalid),
     /// A command or a reload that cannot be carried out.
     #[error("{0}")]
     Refused(String),
@@ -31,13 +32,15 @@ pub enum Error {
     OutputFormat(usize, u32),
     /// The input file cannot be read.
     #[error(transparent)]
-    Read(#[from] files::ReadError),
+    #[cfg(feature = "files")]
+    Read(#[from] crate::files::ReadError),
     /// Standard input cannot be used.
     #[error("cannot read standard input: {0}")]
     Pipe(String),
     /// An output cannot be written.
     #[error(transparent)]
-    Write(#[from] files::WriteError),
+    #[cfg(feature = "files")]
+    Write(#[from] crate::files::WriteError),
     /// A thread could not be started, or has died.
     #[error("the {0} thread has failed")]
     Thread(&'static str),

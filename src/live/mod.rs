@@ -1,13 +1,13 @@
 //! Separation in real time: threads, devices and clocks.
 //!
 //! ```text
-//! Capture --ring--> renderer thread --ring--> Playback
-//!                     |    ^      \--rings--> taps: recorder, pipe, file, watchers
+//! Capture --ring--> render thread --ring--> Playback
+//!                     |    ^    \--rings--> taps: recorder, pipe, file, watchers
 //!                     v    | filters
 //!                   learner thread
 //! ```
 //!
-//! A [`Pipeline`] is those threads, for any source and sink. A [`Session`] runs one on the devices, files
+//! A [`Pipeline`] is those threads, for any source and sink. A `Session` runs one on the devices, files
 //! and pipes that a config names, through faults and reloads. A [`Handle`] watches and steers either.
 //!
 //! ```
@@ -25,13 +25,16 @@
 //! # Ok::<(), unbabble::live::Error>(())
 //! ```
 
+#[cfg(feature = "devices")]
 pub mod devices;
 mod error;
 mod feedback;
+#[cfg(feature = "devices")]
 mod io;
 mod metrics;
 mod pipeline;
 mod playback;
+#[cfg(feature = "devices")]
 mod session;
 mod status;
 mod sync;
@@ -42,5 +45,6 @@ pub(crate) use pipeline::priority;
 pub use pipeline::{Capture, Command, Handle, Options, Pace, Pipeline, Tap};
 pub use playback::{Clip, Fader, Mix, Playback, PlaybackFormat};
 pub(crate) use playback::{ClipPlayer, Mixer};
+#[cfg(feature = "devices")]
 pub use session::Session;
 pub use status::{BlockTimes, Delay, Dropouts, Load, Port, State, Status, Trouble, Warning};
