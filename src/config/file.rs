@@ -159,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn every_mistake_gets_its_line_and_its_mend() {
+    fn every_mistake_gets_its_line_and_its_fix() {
         for (mistake, advice) in [
             ("talkres = 2", "did you mean `talkers`"),
             ("effort = \"hihg\"", "did you mean `high`"),

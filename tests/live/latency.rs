@@ -54,7 +54,7 @@ fn a_stall_is_counted_and_not_recommended() {
 fn what_cannot_work_is_refused_before_it_measures() {
     let folder = Folder::new();
     std::fs::write(folder.path("old.svg"), "old").unwrap();
-    for (args, code, mend) in [
+    for (args, code, fix) in [
         ("--chart old.svg", 4, "--force"),
         ("--chart nowhere/new.svg", 4, "nowhere/new.svg"),
         ("--buffer-ms 5,0", 2, "0.5 to 200"),
@@ -64,7 +64,7 @@ fn what_cannot_work_is_refused_before_it_measures() {
         ("--input absent --output absent", 5, "cannot find a device"),
     ] {
         let log = folder.run(&format!("latency {args}"), code);
-        assert!(log.contains(mend), "{args}: {log}");
+        assert!(log.contains(fix), "{args}: {log}");
     }
     assert_eq!(folder.text("old.svg"), "old");
 }
