@@ -227,6 +227,28 @@ fn forget_erases_the_kept_audio_and_the_last_replay() {
 }
 
 #[test]
+fn stopping_a_recording_holds_up_no_other_command() {
+    let (site, folder) = (Site::new(None), tempfile::tempdir().unwrap());
+    site.handle.record_to(Some(folder.path().into()), false);
+    let mut settings = Settings::new(2, RATE_HZ);
+    settings.delay_seconds = 5.0;
+    let pipeline = Pipeline::start(&settings, &site.handle, Options::default()).unwrap();
+    let mut capture = pipeline.capture(2, &[0, 1]).unwrap();
+    let record = |on| site.command(json!({"command": "record", "on": on}));
+    assert_eq!(record(true).0, 200);
+    thread::scope(|scope| {
+        capture.feed(&vec![0.0; 2 * SECOND], Pace::Learner);
+        let stopping = scope.spawn(|| record(false));
+        site.state_when(|state| state["status"]["recording_wanted"] == false);
+        let (code, state) = site.command(json!({"command": "solo", "slot": 1}));
+        assert_eq!(code, 200);
+        assert!(state["status"]["recording"].is_string(), "{state}");
+        capture.feed(&vec![0.0; 2 * 6 * SECOND], Pace::Learner);
+        assert!(stopping.join().unwrap().1["status"]["recording"].is_null());
+    });
+}
+
+#[test]
 fn bad_commands_are_refused_with_the_reason() {
     let (handle, room) = (Handle::default(), RoomControl::default());
     let server = serve_demo(([127, 0, 0, 1], 0).into(), None, &handle, room).unwrap();
