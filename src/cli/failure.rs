@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use crate::{files, separator};
+use crate::files;
+use crate::separator::{self, MAX_TALKERS};
 
 pub(super) const EXIT_CODES: &str = "\
 Exit codes:
@@ -75,6 +76,15 @@ impl From<files::WriteError> for Failure {
 
 impl From<separator::Error> for Failure {
     fn from(error: separator::Error) -> Self {
-        Self::usage(crate::config::with_advice(&error))
+        match error {
+            separator::Error::Talkers { talkers, mics }
+                if (mics + 1..=MAX_TALKERS).contains(&talkers) =>
+            {
+                Self::usage(format!(
+                    "{error}. Use `unbabble separate --talkers {talkers}`, without --live"
+                ))
+            }
+            _ => Self::usage(error),
+        }
     }
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::advice::with_advice;
 use super::values::{endpoints, word};
 use super::{Array, Endpoint, Listen, LogFormat, LogLevel, PcmFormat};
 use crate::dsp::levels::GAINS_DB;
@@ -206,10 +205,8 @@ impl Config {
                 invalid(mics_key, format!("{error}: pick some with `mics`"))
             }
             separator::Error::Rate(_) => invalid("rate", error),
-            separator::Error::Talkers { .. } if self.talkers.is_some() => {
-                invalid("talkers", with_advice(&error))
-            }
-            separator::Error::Talkers { .. } => invalid("slots", with_advice(&error)),
+            separator::Error::Talkers { .. } if self.talkers.is_some() => invalid("talkers", error),
+            separator::Error::Talkers { .. } => invalid("slots", error),
             separator::Error::Positions { .. } => invalid("positions_mm", error),
             separator::Error::Delay(_) => invalid("delay", error),
             _ => invalid(mics_key, error),

@@ -1,6 +1,5 @@
 //! What a live run is told: its keys, the TOML file that holds them, and presets for known arrays.
 
-mod advice;
 mod arrays;
 mod file;
 mod keys;
@@ -8,7 +7,6 @@ mod names;
 mod paths;
 mod values;
 
-pub(crate) use advice::with_advice;
 pub use arrays::Array;
 pub use file::FileError;
 pub use keys::{Config, Invalid};

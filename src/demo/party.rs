@@ -52,7 +52,7 @@ impl Party {
     }
 
     /// Like [`start`](Self::start), for a smaller or a larger machine.
-    pub(crate) fn with_effort(
+    pub fn with_effort(
         effort: Effort,
         handle: &Handle,
         suppress: bool,

@@ -104,7 +104,7 @@ impl Devices {
             if flowing && status.frame > devices.handle.settings().map_or(0, settling_frames) {
                 return Ok(devices);
             } else if !flowing && started.elapsed() > PATIENCE {
-                let why = "the devices opened, but no audio flows: try a larger --buffer-ms";
+                let why = "the devices opened, but no audio flows: try a larger buffer";
                 return Err(live::Error::Unavailable(why.into()));
             }
         }

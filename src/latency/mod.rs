@@ -39,7 +39,7 @@ pub enum Error {
     /// Audio flowed without a break, and the test signal was not in it.
     #[error(
         "the test signal did not come back on input channel {0}. Connect the output to it, and check \
-         that neither is muted; to use another channel, name it first in --mics"
+         that neither is muted; to use another channel, make it the first mic"
     )]
     NoSignal(usize),
 }

@@ -60,7 +60,8 @@ pub enum Error {
     #[error("the sample rate must be 8000 to 96000 Hz, not {0}: resample the audio first")]
     Rate(u32),
     /// No talkers or slots, or more than there are microphones.
-    #[error("{mics} microphones can separate 1 to {mics} talkers live, not {talkers}")]
+    #[error("{mics} microphones can separate 1 to {mics} talkers live, not {talkers}{}",
+        if (mics + 1..=MAX_TALKERS).contains(talkers) { ": that many need a whole recording" } else { "" })]
     Talkers {
         /// Talkers or slots asked for.
         talkers: usize,

@@ -9,8 +9,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinError, spawn_blocking};
 
 use super::replay::ReplayBuffer;
 use super::shared::{Shared, not_a_command};
@@ -41,12 +40,15 @@ async fn command(State(shared): App, body: Bytes) -> Response {
         Ok(command) => command,
         Err(error) => return failure(StatusCode::BAD_REQUEST, not_a_command(error)),
     };
-    // Stopping a recording waits for the delayed audio, which must not hold up other commands.
-    let queue = match command["command"] == "record" {
-        true => Arc::clone(&shared.record_queue),
-        false => Arc::clone(&shared.queue),
-    };
-    in_turn(queue, move || match shared.execute(command) {
+    let stops_recording = command["command"] == "record" && command["on"] == false;
+    let commanded = Arc::clone(&shared);
+    let mut outcome = in_turn(&shared, move || commanded.execute(command)).await;
+    if stops_recording && matches!(outcome, Ok(Ok(()))) {
+        // The delayed audio may take seconds to reach the files, which holds up no other command.
+        let handle = shared.handle.clone();
+        outcome = spawn_blocking(move || handle.complete_recordings()).await;
+    }
+    match outcome.unwrap_or(Err(Error::Thread("command"))) {
         Ok(()) => {
             shared.broadcast_state();
             Json(shared.state()).into_response()
@@ -54,33 +56,31 @@ async fn command(State(shared): App, body: Bytes) -> Response {
         Err(error @ Error::Refused(_)) => failure(StatusCode::BAD_REQUEST, error),
         Err(error @ Error::NotRunning) => failure(StatusCode::SERVICE_UNAVAILABLE, error),
         Err(error) => failure(StatusCode::INTERNAL_SERVER_ERROR, error),
-    })
-    .await
+    }
 }
 
 async fn save(State(shared): App) -> Response {
     let name = "attachment; filename=unbabble-replay.wav";
     let headers = [("content-type", "audio/wav"), ("content-disposition", name)];
-    in_turn(Arc::clone(&shared.queue), move || {
-        match shared.buffer.lock().as_mut().and_then(ReplayBuffer::wav) {
-            Some(file) => (headers, file).into_response(),
-            None => failure(StatusCode::NOT_FOUND, "there is no replay to save"),
-        }
-    })
-    .await
+    let saved = Arc::clone(&shared);
+    let wav = move || saved.buffer.lock().as_mut().and_then(ReplayBuffer::wav);
+    match in_turn(&shared, wav).await {
+        Ok(Some(file)) => (headers, file).into_response(),
+        _ => failure(StatusCode::NOT_FOUND, "there is no replay to save"),
+    }
 }
 
-/// Does slow work on another thread, in order of arrival at `queue`, even if the client leaves.
-async fn in_turn(
-    queue: Arc<Mutex<()>>,
-    work: impl FnOnce() -> Response + Send + 'static,
-) -> Response {
+/// Does slow work on another thread, in order of arrival, even if the client leaves.
+async fn in_turn<T: Send + 'static>(
+    shared: &Arc<Shared>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    let shared = Arc::clone(shared);
     let task = tokio::spawn(async move {
-        let _turn = queue.lock().await;
+        let _turn = shared.queue.lock().await;
         spawn_blocking(work).await
     });
-    let outcome = task.await.flatten();
-    outcome.unwrap_or_else(|error| failure(StatusCode::INTERNAL_SERVER_ERROR, error))
+    task.await.flatten()
 }
 
 fn failure(code: StatusCode, error: impl ToString) -> Response {

@@ -76,9 +76,9 @@ pub fn serve_demo(
     address: SocketAddr,
     token: Option<&str>,
     handle: &Handle,
-    room: impl Simulation + 'static,
+    room: &(impl Simulation + Clone + 'static),
 ) -> Result<Server, Error> {
-    let shared = Shared::new(handle, Some(Box::new(room)));
+    let shared = Shared::new(handle, Some(Box::new(room.clone())));
     start(address, token, shared).map_err(|cause| Error { address, cause })
 }
 

@@ -1,7 +1,6 @@
 //! What all clients share, and the commands that change it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
@@ -60,9 +59,8 @@ pub(super) struct Shared {
     commanded: AtomicBool,
     /// Tells pages to clear what they show.
     forgets: AtomicU64,
-    /// Fair locks, which keep commands in order.
-    pub queue: Arc<tokio::sync::Mutex<()>>,
-    pub record_queue: Arc<tokio::sync::Mutex<()>>,
+    /// A fair lock, which keeps commands in order.
+    pub queue: tokio::sync::Mutex<()>,
     pub events: Stream,
     pub mix: Stream,
     pub tracks: Stream,
@@ -117,7 +115,7 @@ impl Shared {
         }
     }
 
-    /// Carries out a command in JSON. It may take seconds.
+    /// Carries out a command in JSON. A recording that it stops is not yet complete.
     pub fn execute(&self, command: Value) -> Result<(), Error> {
         self.commanded.store(true, Ordering::Relaxed);
         match command["command"].as_str() {
@@ -137,6 +135,10 @@ impl Shared {
             },
             _ => match Command::deserialize(command).map_err(not_a_command)? {
                 Command::Forget => self.forget(),
+                Command::Record { on: false } => {
+                    self.handle.set_recording(false);
+                    Ok(())
+                }
                 command => self.handle.send(command),
             },
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tungstenite::client::IntoClientRequest;
 use tungstenite::{Message, WebSocket};
-use unbabble::demo::{Party, RATE_HZ, RoomControl};
+use unbabble::demo::{Party, RATE_HZ, Stage};
 use unbabble::files::Reader;
 use unbabble::live::{Handle, Options, Pace, Pipeline};
 use unbabble::separator::Settings;
@@ -136,9 +136,9 @@ fn monitoring_follows_the_run() {
     assert_eq!(site.command(json!({"command": "forget"})).0, 503);
 
     let party = Party::start(&site.handle, false, Options::default()).unwrap();
-    let room = RoomControl::default();
+    let room = Stage::default();
     let control = room.clone();
-    let running = thread::spawn(move || party.run(&control));
+    let running = thread::spawn(move || party.perform(&control));
     site.state_when(|state| state["status"]["state"] == "separating");
     assert_eq!(site.get("/health"), (200, "ok\n".into()));
     let status: Value = serde_json::from_str(&site.get("/status").1).unwrap();
@@ -238,20 +238,32 @@ fn stopping_a_recording_holds_up_no_other_command() {
     assert_eq!(record(true).0, 200);
     thread::scope(|scope| {
         capture.feed(&vec![0.0; 2 * SECOND], Pace::Learner);
+        // A trickle of input keeps the delayed audio waiting: without any, it would be pushed through.
+        let (release, released) = std::sync::mpsc::channel::<()>();
+        scope.spawn(move || {
+            while released.try_recv() == Err(std::sync::mpsc::TryRecvError::Empty) {
+                capture.feed(&[0.0; 2], Pace::Learner);
+                thread::sleep(Duration::from_millis(10));
+            }
+            capture.feed(&vec![0.0; 2 * 6 * SECOND], Pace::Learner);
+        });
         let stopping = scope.spawn(|| record(false));
         site.state_when(|state| state["status"]["recording_wanted"] == false);
         let (code, state) = site.command(json!({"command": "solo", "slot": 1}));
         assert_eq!(code, 200);
         assert!(state["status"]["recording"].is_string(), "{state}");
-        capture.feed(&vec![0.0; 2 * 6 * SECOND], Pace::Learner);
-        assert!(stopping.join().unwrap().1["status"]["recording"].is_null());
+        let next = record(true).1["status"]["recording"].clone();
+        assert!(next.is_string() && next != state["status"]["recording"]);
+        assert!(!stopping.is_finished());
+        drop(release);
+        assert_eq!(stopping.join().unwrap().1["status"]["recording"], next);
     });
 }
 
 #[test]
 fn bad_commands_are_refused_with_the_reason() {
-    let (handle, room) = (Handle::default(), RoomControl::default());
-    let server = serve_demo(([127, 0, 0, 1], 0).into(), None, &handle, room).unwrap();
+    let (handle, room) = (Handle::default(), Stage::default());
+    let server = serve_demo(([127, 0, 0, 1], 0).into(), None, &handle, &room).unwrap();
     assert!(!server.url().contains("token"));
     let site = Site { handle, server };
     let _party = Party::start(&site.handle, false, Options::default()).unwrap();

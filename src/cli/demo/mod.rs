@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::run::Service;
 use super::{Failure, say};
 use crate::config::{Config, Endpoint, Listen};
-use crate::demo::{Party, RoomControl};
+use crate::demo::{Party, Stage};
 use crate::live::devices::{self, Stream};
 use crate::live::{Command, Handle, Options, Pipeline};
 use crate::separator::Effort;
@@ -70,7 +70,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         ..Config::default()
     };
     config.validate().map_err(Failure::usage)?;
-    let (handle, room) = (Handle::default(), RoomControl::default());
+    let (handle, room) = (Handle::default(), Stage::default());
     let server = open_page(&args, &handle, &room)?;
     let folder = report::folder(args.dir.clone())?;
     handle.record_to(Some(folder.clone()), false);
@@ -99,7 +99,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         db: GAIN_DB,
     })?;
     thread::scope(|scope| {
-        let running = scope.spawn(|| party.run(&room));
+        let running = scope.spawn(|| party.perform(&room));
         let host = || {
             let service = Service::start(false).map_err(Failure::other)?;
             // With a page, the party began at once, and a second one is measured beside it.
@@ -129,8 +129,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     })
 }
 
-fn open_page(args: &Args, handle: &Handle, room: &RoomControl) -> Result<Option<Server>, Failure> {
-    let serve = |address| serve_demo(address, args.token.as_deref(), handle, room.clone());
+fn open_page(args: &Args, handle: &Handle, room: &Stage) -> Result<Option<Server>, Failure> {
+    let serve = |address| serve_demo(address, args.token.as_deref(), handle, room);
     let local = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let server = match args.listen {
         Some(Listen(address)) => serve(address),

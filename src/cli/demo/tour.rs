@@ -1,7 +1,7 @@
 //! Leads a listener through the live party: the mixture, and then each voice alone.
 
 use crate::cli::{Failure, say};
-use crate::demo::RoomControl;
+use crate::demo::Stage;
 use crate::live::{Command, Handle};
 
 /// The mixture plays at least this long, while the learner finds the voices.
@@ -11,7 +11,7 @@ const VOICE_S: f32 = 6.0;
 /// `wait` lets some seconds pass, and says whether the tour is to go on.
 pub fn lead(
     handle: &Handle,
-    room: &RoomControl,
+    room: &Stage,
     mut wait: impl FnMut(f32) -> bool,
 ) -> Result<(), Failure> {
     if !wait(0.0) {
@@ -22,8 +22,8 @@ pub fn lead(
     let mut going = wait(MIXTURE_S);
     handle.send(Command::Mixture { on: false })?;
     let mut chosen = None;
-    for index in 0..room.voices().len() {
-        let voice = &room.voices()[index];
+    for index in 0..room.truth().voices.len() {
+        let voice = &room.truth().voices[index];
         if going {
             say(format_args!(
                 "Playing voice {} alone: {}",

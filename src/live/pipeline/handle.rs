@@ -60,7 +60,10 @@ impl Handle {
     pub fn send(&self, command: Command) -> Result<(), Error> {
         match command {
             Command::Record { on: true } => return self.start_recording(),
-            Command::Record { on: false } => return self.stop_recording(),
+            Command::Record { on: false } => {
+                self.set_recording(false);
+                return self.complete_recordings();
+            }
             _ => {}
         }
         let mut board = self.board.lock();
@@ -148,14 +151,14 @@ impl Handle {
         Ok(())
     }
 
-    fn stop_recording(&self) -> Result<(), Error> {
-        self.set_recording(false);
+    /// Waits for the recordings that have been stopped, and gives the first failure not yet given.
+    pub(crate) fn complete_recordings(&self) -> Result<(), Error> {
         self.await_files();
         self.recording.lock().failure.take().map_or(Ok(()), Err)
     }
 
     /// Goes on in new files, or stops, without waiting. A failure is a warning, and is tried again.
-    pub(in crate::live) fn set_recording(&self, on: bool) {
+    pub(crate) fn set_recording(&self, on: bool) {
         let mut recording = self.recording.lock();
         self.board.lock().controls.record = on;
         if on {

@@ -64,6 +64,13 @@ impl Monitor {
         self.next_clip.replace(clip)
     }
 
+    /// Without input no fade goes on, and a clip that has been replaced must not be kept.
+    pub fn skip_fade(&mut self) {
+        if self.next_clip.is_some() {
+            self.player.stop();
+        }
+    }
+
     /// Starts the next clip once the last has faded out.
     pub fn take_ended_clip(&mut self) -> Option<Clip> {
         let next = (self.next_clip).take_if(|_| self.player.position().is_none())?;

@@ -21,7 +21,7 @@ use crate::separator::{BLOCK_FRAMES, Renderer};
 const IDLE: Duration = Duration::from_millis(20);
 /// After this long without a pause it takes one, so that real-time priority cannot lock a machine up.
 const LONGEST_SPELL: Duration = Duration::from_millis(50);
-/// A tap that is ending waits this long for more input to push its last frames through the delay.
+/// What only more input can complete, a fade or the end of a tap, waits this long for it.
 const STALLED_S: f64 = 0.5;
 
 pub struct RenderThread {
@@ -89,9 +89,11 @@ impl RenderThread {
             } else if stopping {
                 return self.drain(true);
             } else {
-                let is_stalled = now_s() - self.metrics.input.at_s.get() > STALLED_S;
-                if is_stalled && self.fan_out.cut_short() {
-                    self.drain(false);
+                if now_s() - self.metrics.input.at_s.get() > STALLED_S {
+                    self.monitor.skip_fade();
+                    if self.fan_out.cut_short() {
+                        self.drain(false);
+                    }
                 }
                 thread::park_timeout(IDLE);
             }

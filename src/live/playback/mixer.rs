@@ -106,6 +106,10 @@ impl ClipPlayer {
         self.end = self.end.min(self.position + self.fade_frames);
     }
 
+    pub fn stop(&mut self) {
+        self.end = self.position;
+    }
+
     /// Starts a clip and hands back the last one, which should have ended.
     pub fn start(&mut self, clip: Clip) -> Clip {
         (self.position, self.end) = (0, clip.mixture.len());

@@ -35,7 +35,7 @@ const FAN: Seat = Seat {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
 #[allow(missing_docs)]
-pub enum RoomChange {
+pub enum Cue {
     /// Has someone walk to another seat.
     Move {
         voice: usize,
@@ -52,11 +52,11 @@ pub enum RoomChange {
 
 /// A place as seen from the array.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-struct Seat {
+pub struct Seat {
     /// Anticlockwise from the x axis.
-    azimuth_deg: f32,
+    pub azimuth_deg: f32,
     /// Along the floor.
-    distance_m: f32,
+    pub distance_m: f32,
 }
 
 impl Seat {
@@ -77,12 +77,12 @@ impl Seat {
 
 /// A simulated person.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub(crate) struct Voice {
+pub struct Voice {
     /// What they talk about.
     pub topic: &'static str,
     /// Where they really are, or are walking to.
     #[serde(flatten)]
-    seat: Seat,
+    pub seat: Seat,
     /// Whether they have been silenced.
     pub silent: bool,
     /// The slot that sounded most like them when they last spoke.
@@ -93,16 +93,16 @@ pub(crate) struct Voice {
 
 /// The room as it really is, which the separator never sees.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-struct RoomState {
+pub struct Truth {
     /// Everyone in it.
     pub voices: Vec<Voice>,
     /// Where the fan is.
-    fan: Seat,
+    pub fan: Seat,
     /// Whether it is on.
     pub noise: bool,
 }
 
-impl Default for RoomState {
+impl Default for Truth {
     fn default() -> Self {
         let voice = |((azimuth_deg, distance_m), topic)| Voice {
             topic,
@@ -122,7 +122,7 @@ impl Default for RoomState {
     }
 }
 
-impl RoomState {
+impl Truth {
     fn voice(&mut self, voice: usize) -> Result<&mut Voice, Error> {
         let count = self.voices.len();
         self.voices.get_mut(voice).ok_or_else(|| {
@@ -133,23 +133,24 @@ impl RoomState {
     }
 }
 
-/// A cheap, cloneable handle on the room of a party that [runs](Party::run) in real time.
+/// A cheap, cloneable handle on the room of a party that [runs](Party::perform) in real time.
 #[derive(Clone, Default)]
-pub struct RoomControl {
-    room: Arc<Mutex<RoomState>>,
+pub struct Stage {
+    room: Arc<Mutex<Truth>>,
     closed: Arc<AtomicBool>,
 }
 
-impl RoomControl {
-    pub(crate) fn voices(&self) -> Vec<Voice> {
-        self.room.lock().voices.clone()
+impl Stage {
+    /// The room now.
+    pub fn truth(&self) -> Truth {
+        self.room.lock().clone()
     }
 
     /// Changes the room. The array hears it within a quarter of a second.
-    pub fn change(&self, change: RoomChange) -> Result<(), Error> {
+    pub fn cue(&self, cue: Cue) -> Result<(), Error> {
         let mut room = self.room.lock();
-        match change {
-            RoomChange::Move {
+        match cue {
+            Cue::Move {
                 voice,
                 azimuth_deg,
                 distance_m,
@@ -165,11 +166,11 @@ impl RoomControl {
                     distance_m,
                 };
             }
-            RoomChange::Silence { voice, on } => room.voice(voice)?.silent = on,
-            RoomChange::Noise { on } => room.noise = on,
-            RoomChange::Reset {} => {
+            Cue::Silence { voice, on } => room.voice(voice)?.silent = on,
+            Cue::Noise { on } => room.noise = on,
+            Cue::Reset {} => {
                 room.noise = false;
-                for (voice, first) in room.voices.iter_mut().zip(RoomState::default().voices) {
+                for (voice, first) in room.voices.iter_mut().zip(Truth::default().voices) {
                     (voice.seat, voice.silent) = (first.seat, false);
                 }
             }
@@ -177,7 +178,7 @@ impl RoomControl {
         Ok(())
     }
 
-    /// Ends [`Party::run`].
+    /// Ends [`Party::perform`].
     pub fn close(&self) {
         self.closed.store(true, Ordering::Relaxed);
     }
@@ -189,12 +190,12 @@ impl RoomControl {
         collector: &mut Collector,
         mics: Sender<Vec<f32>>,
     ) -> Result<(), Error> {
-        let mut shown = RoomState::default();
+        let mut shown = Truth::default();
         // Making the fan takes too long to be done while the audio runs.
         set_fan(scene, false);
         let mut heard = collector.collect()?;
         for step in 1usize.. {
-            let mut wanted = self.room.lock().clone();
+            let mut wanted = self.truth();
             for (voice, shown) in wanted.voices.iter_mut().zip(&shown.voices) {
                 let is_striding = step % STEPS_PER_STRIDE == 0;
                 voice.seat = if is_striding {
@@ -232,7 +233,7 @@ impl RoomControl {
 }
 
 /// `move`, `silence`, `noise` and `reset`, as docs/api.md describes them.
-impl Simulation for RoomControl {
+impl Simulation for Stage {
     fn state(&self) -> Value {
         // Through text, or an `f32` of 1.1 would be sent as 1.100000023841858.
         let text = serde_json::to_string(&*self.room.lock());
@@ -241,11 +242,11 @@ impl Simulation for RoomControl {
 
     fn command(&self, command: Value) -> Result<(), Error> {
         let refused = |error| Error::Refused(format!("this is not a command: {error}"));
-        self.change(RoomChange::deserialize(command).map_err(refused)?)
+        self.cue(Cue::deserialize(command).map_err(refused)?)
     }
 }
 
-fn rearrange(scene: &mut Scene, shown: &RoomState, wanted: &RoomState) {
+fn rearrange(scene: &mut Scene, shown: &Truth, wanted: &Truth) {
     for (index, (shown, wanted)) in shown.voices.iter().zip(&wanted.voices).enumerate() {
         if shown.seat != wanted.seat {
             let seat = (scene.room()).seat(wanted.seat.azimuth_deg, wanted.seat.distance_m);
@@ -268,13 +269,13 @@ fn level_db(on: bool) -> f32 {
 }
 
 impl Party {
-    /// Lets the party go on in real time, until `control` is closed.
-    pub fn run(mut self, control: &RoomControl) -> Result<(), Error> {
+    /// Lets the party go on in real time, until the stage is closed.
+    pub fn perform(mut self, stage: &Stage) -> Result<(), Error> {
         let (sender, mics) = bounded::<Vec<f32>>(STEPS_AHEAD);
         thread::scope(|scope| {
             let capture = &mut self.capture;
             scope.spawn(move || mics.iter().all(|step| capture.feed(&step, Pace::RealTime)));
-            control.simulate(&mut self.scene, &mut self.collector, sender)
+            stage.simulate(&mut self.scene, &mut self.collector, sender)
         })?;
         self.pipeline.finish()
     }
