@@ -71,3 +71,24 @@ impl BandAverage {
         sum
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dsp::lanes::{load, vectorised};
+
+    #[test]
+    fn a_band_average_spreads_a_lane_over_the_same_hertz_at_every_rate() {
+        for rate in [8_000.0, 11_025.0, 16_000.0, 24_000.0].map(Rate) {
+            let (average, mut impulse) = (BandAverage::new(rate, 1500.0, false), [0.0; LANES]);
+            impulse[8] = 1.0;
+            let spread = vectorised!(|simd| average.of(load(simd, &impulse)).to_array());
+            assert!((spread.iter().sum::<f32>() - 1.0).abs() < 1e-6);
+            assert!((rate.lane_hz() / spread[8] - 1500.0).abs() < 0.1);
+            assert_eq!(
+                spread[1..8],
+                Vec::from_iter(spread[9..].iter().rev().copied())
+            );
+        }
+    }
+}

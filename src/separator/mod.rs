@@ -47,3 +47,6 @@ pub use renderer::{Filters, Renderer};
 pub use report::{Mic, MicState, Report, Talker};
 pub use settings::{Effort, Error, MAX_DELAY_SECONDS, MAX_TALKERS, MICS, RATES_HZ, Settings};
 pub use streaming::Separator;
+
+#[cfg(test)]
+mod testing;

@@ -7,3 +7,6 @@ mod high_band;
 pub use block_toeplitz::Taps;
 pub use fit::fit;
 pub use high_band::{at_input_rate, crossover, high_band};
+
+#[cfg(test)]
+mod tests;

@@ -9,3 +9,6 @@ pub use buffer::History;
 pub use cache::SpectrumCache;
 pub use spectra::{Spectra, Spectrum, correlate, unmix};
 pub use weights::BlockWeights;
+
+#[cfg(test)]
+mod tests;

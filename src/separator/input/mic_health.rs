@@ -163,3 +163,63 @@ fn is_still(audio: &[f32], rate: Rate) -> bool {
     let is_slow = |pair: &[f32]| (pair[1] - pair[0]).abs() <= share * pair[0].abs() + 1e-11;
     audio.windows(2).all(is_slow)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::separator::testing::{RATES, mix, noise};
+
+    /// Four mics hear one source for four seconds. From 2 s on, the third is spoilt. Gives its state and when
+    /// it was left out.
+    fn spoil(rate: Rate, change: impl Fn(&[Vec<f32>], usize) -> f32) -> (MicState, Option<f32>) {
+        let frames = rate.frames(4.0);
+        let mut mics = mix(&[(&noise(1, frames), &[0.0, 1.0, 2.0, 0.5])]);
+        for (mic, seed) in mics.iter_mut().zip(2..) {
+            mic.iter_mut()
+                .zip(noise(seed, frames))
+                .for_each(|(x, hiss)| *x += 0.1 * hiss);
+        }
+        (frames / 2..frames).for_each(|n| mics[2][n] = change(&mics, n));
+        let (mut health, mut found) = (MicHealth::new(4, rate), None);
+        for end in (health.hop..frames).step_by(health.hop) {
+            health.look(
+                &Vec::from_iter(mics.iter().map(|mic| mic[end - health.hop..end].to_vec())),
+                false,
+            );
+            if health.usable() != [0, 1, 2, 3] {
+                assert_eq!((health.usable(), health.faults()), (vec![0, 1, 3], 0b100));
+                found.get_or_insert(rate.seconds(end as u64));
+            }
+        }
+        (health.states[2], found)
+    }
+
+    #[test]
+    fn a_fault_is_named_and_found_as_soon_at_every_rate() {
+        for rate in RATES {
+            assert_eq!(spoil(rate, |mics, n| mics[2][n]), (MicState::Good, None));
+            let (state, found) = spoil(rate, |_, _| 0.25);
+            assert_eq!(state, MicState::Dead);
+            assert!(
+                (2.2..2.0 + DETECTION_SECONDS).contains(&found.unwrap()),
+                "{found:?} at {rate:?}"
+            );
+            let unrelated = noise(9, rate.frames(4.0));
+            assert_eq!(spoil(rate, |_, n| unrelated[n]).0, MicState::Noise);
+        }
+    }
+
+    #[test]
+    fn a_scaled_copy_is_left_out_and_its_original_kept() {
+        for rate in RATES {
+            let (mut health, signal) = (MicHealth::new(2, rate), noise(1, rate.frames(1.0)));
+            for look in signal.chunks_exact(health.hop) {
+                health.look(
+                    &[look.to_vec(), look.iter().map(|x| -0.5 * x).collect()],
+                    false,
+                );
+            }
+            assert_eq!(health.states, [MicState::Good, MicState::Copy]);
+        }
+    }
+}

@@ -11,3 +11,6 @@ mod wiener_mask;
 pub use steps::Problem;
 pub use update::{Solution, window_for};
 pub use wiener_mask::WienerMask;
+
+#[cfg(test)]
+mod tests;

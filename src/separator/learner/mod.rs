@@ -214,3 +214,6 @@ impl Learner {
         };
     }
 }
+
+#[cfg(test)]
+mod tests;

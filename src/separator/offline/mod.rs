@@ -54,3 +54,6 @@ impl Offline {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -15,3 +15,6 @@ pub use onsets::{Onset, OnsetDetector};
 pub use roster::{Roster, Source, unmixable};
 pub use tdoa::{Tdoa, steering};
 pub use tracker::Tracker;
+
+#[cfg(test)]
+mod tests;

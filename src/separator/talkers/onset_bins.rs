@@ -20,8 +20,9 @@ const BAND_HZ: Range<f32> = 187.5..7500.0;
 const HIGHEST_CYCLES_PER_FRAME: f32 = 0.469;
 /// Lower bins line up whatever the direction, so they give less evidence.
 const DIRECTIONAL_HZ: f32 = 1500.0;
-/// The time constant of a bin's recent power.
-const RECENT_SECONDS: f32 = 0.02;
+/// The last spectrum's share in a bin's recent power. It is no time, since how far steady noise strays from
+/// that power depends on the number of windows in it.
+const RECENT_SHARE: f32 = 0.4;
 /// A bin jumps at this times its recent power (4.8 dB). It stands out from steady noise with the weight
 /// that follows, at the last times its floor (13 dB).
 const JUMP_RATIO: f32 = 3.0;
@@ -153,7 +154,6 @@ impl OnsetBinDetector {
                 past.floors = [past.floors[1], NO_FLOOR];
             }
         }
-        let share = self.hop as f32 / (RECENT_SECONDS * rate.0);
         let directional = rate.bins(DIRECTIONAL_HZ, self.window);
         vectorised!(|simd| {
             let powers = &mut self.powers[..];
@@ -182,7 +182,7 @@ impl OnsetBinDetector {
                 let stands_out =
                     weight.simd_gt(STANDING_OUT_WEIGHT) & (power / OVER_FLOOR_RATIO).simd_gt(floor);
                 let mut jumped = (weight.simd_gt(0.0) & power.simd_gt(1e3 * TINY)).to_bitmask();
-                let renewed = recent * (1.0 - share) + past.last.get(simd) * share;
+                let renewed = recent * (1.0 - RECENT_SHARE) + past.last.get(simd) * RECENT_SHARE;
                 past.recent.set(renewed);
                 past.last.set(power);
                 while jumped != 0 {

@@ -151,3 +151,6 @@ impl Underdetermined {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
