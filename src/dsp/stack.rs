@@ -160,23 +160,6 @@ impl Stack {
         self.packs.fill(Pack::default());
     }
 
-    /// `self += other`
-    pub fn add(&mut self, other: &Self) {
-        vectorised!(|simd| {
-            for (sum, pack) in self.packs.iter_mut().zip(&other.packs) {
-                sum.add(pack.get(simd));
-            }
-        })
-    }
-
-    pub fn scale(&mut self, gain: f32) {
-        vectorised!(|simd| {
-            for pack in &mut self.packs {
-                pack.set(pack.get(simd) * gain);
-            }
-        })
-    }
-
     /// Every layer's matrix, one after another.
     #[inline(always)]
     pub fn packs(&self) -> &[Pack] {

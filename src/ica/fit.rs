@@ -6,14 +6,14 @@ use super::algebra::Matrices;
 use super::echo::has_echo;
 use super::methods::amica::{self, Density};
 use super::methods::predictive::Lagged;
-use super::methods::{deconvolve, switching};
+use super::methods::{Amica, FastIca, deconvolve, switching};
 use super::model::{Model, Sources, Stage, stacked};
+use super::options::{Method, Options};
 use super::real::{Matrix, identity, right_inverse};
 use super::report::{Convergence, Error, Redundancy, Report, Stop, Warning};
 use super::rules::normalise;
 use super::signals::Signals;
-use super::whiten::{Levels, White, polarities};
-use super::{Amica, FastIca, Infomax, Method, Options, Whitening};
+use super::whiten::{Levels, White, Whitening, polarities};
 
 /// The result of [`fit`].
 #[derive(Clone, Debug)]
@@ -51,13 +51,8 @@ pub fn fit<T: Scalar + Copy + Into<f64>>(
         };
         unmix(White::new(data, kept)?, options, stop)?
     };
-    if !fit
-        .model
-        .unmixing
-        .iter()
-        .chain(&fit.model.mixing)
-        .all(|entry| entry.is_finite())
-    {
+    let mut entries = fit.model.unmixing.iter().chain(&fit.model.mixing);
+    if !entries.all(|entry| entry.is_finite()) {
         return Err(Error::Overflow);
     }
     if !fit.report.convergence.converged {
@@ -128,11 +123,7 @@ fn unmix(white: White, options: &Options, stop: Stop) -> Result<Fit, Error> {
             unmixing: w * white.whitener,
             stage: Stage::Nothing,
         },
-        report: Report {
-            convergence,
-            warnings,
-            delays: Vec::new(),
-        },
+        report: Report::new(convergence, warnings),
     })
 }
 
@@ -147,12 +138,11 @@ fn strongest_first(white: &White, w: &Matrix) -> Matrix {
 
 /// Methods that go by the shape of a density can converge and still have separated nothing.
 fn doubts_about_shapes(outputs: &Signals, method: &Method) -> Vec<Warning> {
-    if !matches!(
-        method,
-        Method::FastIca(_) | Method::Infomax(_) | Method::Amica(_)
-    ) {
-        return Vec::new();
-    }
+    let plain = match method {
+        Method::Infomax(infomax) => !infomax.extended,
+        Method::FastIca(_) | Method::Amica(_) => false,
+        _ => return Vec::new(),
+    };
     // Three standard errors of a Gaussian's kurtosis, and twice those of its skewness.
     let chance = (3.0 * (24.0 / outputs.frames as f64).sqrt()).max(0.2);
     let moments = outputs.higher_moments();
@@ -164,13 +154,7 @@ fn doubts_about_shapes(outputs: &Signals, method: &Method) -> Vec<Warning> {
     let gaussian =
         those(&|skewness, kurtosis| skewness.abs() < chance / 2.0 && kurtosis.abs() < chance);
     let flat = those(&|_, kurtosis| kurtosis < -chance);
-    let plain = matches!(
-        method,
-        Method::Infomax(Infomax {
-            extended: false,
-            ..
-        })
-    );
+
     let doubts = [
         (gaussian.len() > 1).then_some(Warning::Gaussian(gaussian)),
         (plain && !flat.is_empty()).then_some(Warning::SubGaussian(flat)),
@@ -192,15 +176,11 @@ fn switch(white: White, models: usize, stop: Stop, seed: u64, warnings: Vec<Warn
             regimes,
         },
     };
-    let report = Report {
-        convergence,
-        warnings,
-        delays: Vec::new(),
-    };
+
     Fit {
         sources: model.stage.finish(white.signals),
         model,
-        report,
+        report: Report::new(convergence, warnings),
     }
 }
 
@@ -220,11 +200,7 @@ fn filter(signals: Signals, levels: Levels, reach: usize, stop: Stop) -> Result<
         });
     }
     let (first, mut filters) = (signals.row(0), Vec::new());
-    let mut report = Report {
-        convergence: Convergence::EXACT,
-        warnings: Vec::new(),
-        delays: Vec::new(),
-    };
+    let mut report = Report::new(Convergence::EXACT, Vec::new());
     for channel in 0..channels {
         let signal = signals.row(channel);
         let (filter, convergence) = deconvolve::fit(&signal, reach, stop)?;

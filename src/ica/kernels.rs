@@ -6,7 +6,7 @@
 use fearless_simd::{Simd, prelude::*};
 
 use super::real::Matrix;
-use crate::dsp::lanes::{LANES, Real, load, splat, vectorised};
+use crate::dsp::lanes::{LANES, Line, Real, load, splat, vectorised};
 
 /// Frames in a block. Not a power of two, so that the rows fall into different sets of the cache.
 pub const RUN_FRAMES: usize = 20 * LANES;
@@ -108,14 +108,10 @@ impl Projection {
 pub struct Products {
     total: Matrix,
     /// Recent sums, lane by lane, for whole tiles.
-    recent: Vec<Sum>,
+    recent: Vec<Line>,
     recent_blocks: usize,
     symmetric: bool,
 }
-
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(64))]
-struct Sum([f32; LANES]);
 
 impl Products {
     /// Blocks that are summed in single precision.
@@ -124,10 +120,7 @@ impl Products {
     pub fn new(rows: usize, columns: usize) -> Self {
         Self {
             total: Matrix::zeros(rows, columns),
-            recent: vec![
-                Sum::default();
-                rows.next_multiple_of(TILE) * columns.next_multiple_of(TILE)
-            ],
+            recent: Line::zeros(rows.next_multiple_of(TILE) * columns.next_multiple_of(TILE)),
             recent_blocks: 0,
             symmetric: false,
         }
@@ -183,7 +176,7 @@ impl Products {
                 for (k, sums) in sums.into_iter().enumerate() {
                     let recent = &mut self.recent[(i + k) * stride + j..][..SIDE];
                     for (recent, sum) in recent.iter_mut().zip(sums) {
-                        (load(simd, &recent.0) + sum).store_array(&mut recent.0);
+                        recent.add(sum);
                     }
                 }
             }
@@ -193,18 +186,14 @@ impl Products {
     fn flush(&mut self) {
         let (rows, columns) = self.total.shape();
         vectorised!(|simd| {
-            for (i, sums) in self
-                .recent
-                .chunks(columns.next_multiple_of(TILE))
-                .take(rows)
-                .enumerate()
-            {
+            let recent = self.recent.chunks(columns.next_multiple_of(TILE));
+            for (i, sums) in recent.take(rows).enumerate() {
                 for (j, sum) in sums[..columns].iter().enumerate() {
-                    self.total[(i, j)] += f64::from(load(simd, &sum.0).reduce_sum());
+                    self.total[(i, j)] += f64::from(sum.get(simd).reduce_sum());
                 }
             }
         });
-        self.recent.fill(Sum::default());
+        self.recent.fill(Line::default());
         self.recent_blocks = 0;
     }
 }

@@ -46,21 +46,12 @@ mod options;
 mod report;
 
 pub use fit::{Fit, fit};
-pub use methods::amica::Amica;
-pub use methods::deconvolve::Deconvolve;
-pub use methods::dss::{Denoise, Denoiser, Dss};
-pub use methods::fastica::{Contrast, FastIca};
-pub use methods::infomax::Infomax;
-pub use methods::predictive::Predictive;
+pub use methods::{
+    Amica, Contrast, Deconvolve, Denoise, Denoiser, Dss, FastIca, Infomax, Predictive,
+};
 pub use model::{Model, Sources};
 pub use nalgebra::{DMatrix, DVector};
 pub use options::{Method, Options};
 pub use orthogonal::Decorrelation;
-pub use report::{Convergence, Error, Redundancy, Report, Warning};
+pub use report::{Convergence, Error, MAX_CHANNELS, MAX_SAMPLES, Redundancy, Report, Warning};
 pub use whiten::Whitening;
-
-/// The most channels that data may have.
-pub const MAX_CHANNELS: usize = 256;
-
-/// The most samples, over all channels, that can be fitted at once.
-pub const MAX_SAMPLES: usize = 1 << 29;

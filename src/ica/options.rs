@@ -1,10 +1,9 @@
 //! What to fit, and the checks that need only the data's shape.
 
 use super::methods::switching::fewest_frames;
-use super::report::{Error, require};
-use super::{
-    Amica, Deconvolve, Dss, FastIca, Infomax, MAX_CHANNELS, MAX_SAMPLES, Predictive, Whitening,
-};
+use super::methods::{Amica, Deconvolve, Dss, FastIca, Infomax, Predictive};
+use super::report::{Error, MAX_CHANNELS, MAX_SAMPLES, require};
+use super::whiten::Whitening;
 
 /// A method, with its own options. `docs/ica.md` says which suits which data.
 #[derive(Clone, Debug)]

@@ -2,7 +2,11 @@
 
 use std::fmt::{self, Display};
 
-use super::{MAX_CHANNELS, MAX_SAMPLES};
+/// The most channels that data may have.
+pub const MAX_CHANNELS: usize = 256;
+
+/// The most samples, over all channels, that can be fitted at once.
+pub const MAX_SAMPLES: usize = 1 << 29;
 
 /// How a fit went.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +18,16 @@ pub struct Report {
     pub warnings: Vec<Warning>,
     /// From `deconvolve`: the frames by which each channel lags the first, if they have a sound in common.
     pub delays: Vec<Option<f64>>,
+}
+
+impl Report {
+    pub(super) fn new(convergence: Convergence, warnings: Vec<Warning>) -> Self {
+        Self {
+            convergence,
+            warnings,
+            delays: Vec::new(),
+        }
+    }
 }
 
 /// Whether an iteration came to rest.

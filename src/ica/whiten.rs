@@ -114,14 +114,7 @@ impl White {
         wanted: Option<usize>,
     ) -> Result<Self, Error> {
         let levels = Levels::of(data)?;
-        Self::from_scaled(levels.scale(data), levels, wanted)
-    }
-
-    fn from_scaled(
-        mut signals: Signals,
-        levels: Levels,
-        wanted: Option<usize>,
-    ) -> Result<Self, Error> {
+        let mut signals = levels.scale(data);
         let (correlation, deviations) = correlation(&signals);
         let (values, vectors) = eigen(&correlation);
         let rank = values

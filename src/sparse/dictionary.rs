@@ -6,9 +6,9 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::input::{Error, Number, expect_within, unit_columns};
 use super::posterior::Posterior;
-use super::reweight::Reweighted;
-use super::{Error, Number, Weights, expect_within, unit_columns};
+use super::reweight::{Reweighted, Weights};
 
 /// The noise's share of a signal's power at the first step and at the last. Much noise smooths the cost.
 const NOISE: [f64; 2] = [0.1, 0.003];

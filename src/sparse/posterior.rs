@@ -2,7 +2,8 @@
 
 use nalgebra::{Cholesky, DMatrix, DVector};
 
-use super::{Number, Weights};
+use super::input::Number;
+use super::reweight::Weights;
 
 /// What a signal says about its coefficients, given their variances.
 pub struct Posterior<T> {

@@ -2,9 +2,10 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::input::{Error, Number, expect_within, unit_columns};
 use super::posterior::Posterior;
-use super::reweight::Reweighted;
-use super::{Error, Number, ScaleMixture, Weights, expect_within, unit_columns};
+use super::reweight::{Reweighted, Weights};
+use crate::ica::models::ScaleMixture;
 
 /// Added to every power, in units of the noise, so that the cost has a lower bound.
 const LEAST_POWER: f64 = 1e-3;

@@ -42,13 +42,8 @@ impl FastIca {
         stop: Stop,
         seed: u64,
     ) -> (Matrix, Convergence) {
-        self.refine(
-            white,
-            &self
-                .on_a_part(white, seed)
-                .unwrap_or_else(|| start(white, seed)),
-            stop,
-        )
+        let rough = self.on_a_part(white, seed);
+        self.refine(white, &rough.unwrap_or_else(|| start(white, seed)), stop)
     }
 
     /// A start for the methods that need one.

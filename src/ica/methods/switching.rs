@@ -94,11 +94,8 @@ pub fn fit(white: &Signals, models: usize, stop: Stop, seed: u64) -> (Vec<Regime
                 .filter(|&frame| usize::from(labels[frame]) == n)
                 .collect();
             if frames.len() >= fewest_frames(white.rows) {
-                convergence = convergence.worst(regime.refit(
-                    white,
-                    &frames,
-                    if last { stop } else { ROUGH },
-                ));
+                let stop = if last { stop } else { ROUGH };
+                convergence = convergence.worst(regime.refit(white, &frames, stop));
             }
         }
         let before = std::mem::replace(&mut labels, label(&regimes, white));
@@ -111,16 +108,9 @@ pub fn fit(white: &Signals, models: usize, stop: Stop, seed: u64) -> (Vec<Regime
         settled = moved < 0.002;
     }
     let mut numbered: Vec<_> = regimes.into_iter().zip(0u8..).collect();
-    numbered.sort_by_cached_key(|(_, n)| {
-        labels
-            .iter()
-            .position(|label| label == n)
-            .unwrap_or(usize::MAX)
-    });
-    (
-        numbered.into_iter().map(|(regime, _)| regime).collect(),
-        convergence,
-    )
+    numbered.sort_by_cached_key(|(_, n)| labels.iter().take_while(|&label| label != n).count());
+    let regimes = numbered.into_iter().map(|(regime, _)| regime);
+    (regimes.collect(), convergence)
 }
 
 /// Fits many stretches alone, and picks those that explain the whole recording best together.

@@ -45,8 +45,8 @@ impl Spectra {
         let count = if pool::is_inside() { 2 } else { 1 };
         let mut parts = pool::map(self.list.chunks(self.list.len().div_ceil(count)), part);
         let mut sums = parts.swap_remove(0);
-        for other in &parts {
-            sums.iter_mut().zip(other).for_each(|(sum, x)| sum.add(x));
+        for other in parts {
+            sums = std::array::from_fn(|n| sums[n].plus(1.0, &other[n]));
         }
         sums
     }

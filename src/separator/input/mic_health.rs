@@ -91,7 +91,8 @@ impl MicHealth {
             let power = |mic: usize| powers.lane_sums(mic, 0).iter().sum();
             let level = (0..audio.len()).map(power).fold(0.0, f32::max);
             let (weight, seconds) = ([1.0 / (level + TINY); LANES], rate.seconds(hop as u64));
-            self.covariance.scale((-seconds / AVERAGING_SECONDS).exp());
+            let kept = (-seconds / AVERAGING_SECONDS).exp();
+            self.covariance = self.covariance.affine(kept, 0.0);
             self.covariance
                 .add_outers(&[(&weight, &spectrum, &spectrum)]);
         }

@@ -27,7 +27,7 @@ use reports::Reporter;
 
 /// The usual length of a chunk. The last is from half to one and a half times as long.
 const CHUNK_SECONDS: usize = 30;
-/// Passages overlap by this much, and fade into one another.
+/// Chunks overlap by this much, and fade into one another.
 const OVERLAP_SECONDS: usize = 1;
 /// A shorter recording has too few spectra of 256 ms to learn from, and gets ones of 128 ms.
 const SHORT_SECONDS: usize = 14;
