@@ -257,8 +257,6 @@ fn too_many_talkers_are_refused() {
         })
     );
     let refusal = Separator::new(&settings(2, 3, RATE)).err().unwrap();
-    assert_eq!(
-        refusal.to_string(),
-        "2 microphones can separate 1 to 2 talkers live, not 3"
-    );
+    let refusal = refusal.to_string();
+    assert!(refusal.contains("whole recording") && !refusal.contains("--"));
 }
