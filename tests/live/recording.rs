@@ -1,6 +1,7 @@
 //! Whatever is heard while recording ends up in some file.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -370,14 +371,18 @@ fn neither_a_hangup_under_nohup_nor_a_refused_reload_splits_a_recording() {
 }
 
 #[test]
-fn a_tilde_is_the_home_folder_and_raw_mics_alone_are_explained() {
+fn a_tilde_is_the_home_folder_recordings_are_private_and_raw_mics_alone_are_explained() {
     let folder = Folder::with_input(&conversation(1).mix[..RATE], MICS);
     let text = "input = '~/in.wav'\nrecord = '~/rec'\nreport = '$HOME/lines'\noutput = '~/out.wav'";
     fs::write(folder.path("u.toml"), text).unwrap();
-    let line = "mkdir cwd; HOME=$PWD; cd cwd; unbabble run --config ../u.toml";
+    let line = "umask 022; mkdir cwd; HOME=$PWD; cd cwd; unbabble run --config ../u.toml";
     folder.shell(line, "log").ends_with(0);
     assert_eq!(folder.path("cwd").read_dir().unwrap().count(), 0);
     assert_eq!(folder.recordings("unassigned").len(), 1);
+    let mode = fs::metadata(&folder.recordings("unassigned")[0])
+        .unwrap()
+        .mode();
+    assert_eq!(mode & 0o777, 0o640);
     assert!(folder.path("lines").exists() && folder.path("out.wav").exists());
 
     let log = folder.run("run --input in.wav --output none --record-mics", 0);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use tracing_subscriber::fmt::format;
@@ -100,11 +100,15 @@ impl Take {
                 late_s * rate_hz,
             ),
         };
-        let writer = Writer::create(&path, channels, self.rate_hz).inspect_err(|error| {
+        let mut options = fs::File::options();
+        // The room is nobody else's to hear. The umask decides about the group.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o660);
+        let file = options.write(true).create_new(true).open(&path);
+        let file = file.map_err(WriteError::at(&path))?;
+        let writer = Writer::new(file, &path, channels, self.rate_hz).inspect_err(|_| {
             // On a full disk, each new try would leave an empty file.
-            if error.cause.kind() == ErrorKind::StorageFull {
-                let _ = fs::remove_file(&path);
-            }
+            let _ = fs::remove_file(&path);
         })?;
         Ok(Track { path, writer, next })
     }
