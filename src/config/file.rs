@@ -40,9 +40,9 @@ type Fault = (Option<usize>, String);
 impl Config {
     /// Reads a file, lets `flags` override it, and validates the result.
     pub fn load(path: &Path, flags: Self) -> Result<Self, FileError> {
-        let error = |line, reason| FileError {
+        let error = |line: Option<(usize, &str)>, reason: String| FileError {
             path: path.to_owned(),
-            line,
+            line: line.map(|(number, text)| (number, shown(text, &reason))),
             reason,
         };
         let mut bytes = Vec::new();
@@ -60,14 +60,20 @@ impl Config {
     }
 }
 
-fn line_at(text: &str, at: usize) -> (usize, String) {
+fn line_at(text: &str, at: usize) -> (usize, &str) {
     let index = text.bytes().take(at).filter(|&byte| byte == b'\n').count();
-    let line = text.lines().nth(index).unwrap_or_default().trim();
-    let shown = match line.to_lowercase().contains("token") {
+    (
+        index + 1,
+        text.lines().nth(index).unwrap_or_default().trim(),
+    )
+}
+
+/// Errors go into logs, which others read.
+fn shown(line: &str, reason: &str) -> String {
+    match line.to_lowercase().contains("token") || reason.contains("mean `token`") {
         true => "(not shown, for it may hold the token)".into(),
         false => line.chars().filter(|c| !c.is_control()).take(200).collect(),
-    };
-    (index + 1, shown)
+    }
 }
 
 fn parse(text: &str, flags: Config) -> Result<Config, Fault> {
@@ -104,6 +110,9 @@ fn parse(text: &str, flags: Config) -> Result<Config, Fault> {
         let name = Config::KEYS[index.map_err(|error| (Some(at), error.to_string()))?];
         if places.insert(name, at).is_some() {
             return Err((Some(at), format!("`{name}` is set twice")));
+        } else if name == "token" && !value.get_ref().is_str() {
+            // Serde's message would quote it.
+            return Err((Some(at), "`token` must be text in quotes".into()));
         }
         table
             .get_mut()
@@ -183,8 +192,24 @@ mod tests {
         ] {
             let text = format!("# é\r\nchannels = 6\r\n{mistake}\r\n");
             let (at, reason) = parse(&text, Config::default()).unwrap_err();
-            assert_eq!(line_at(&text, at.unwrap()), (3, mistake.to_owned()));
+            assert_eq!(line_at(&text, at.unwrap()), (3, mistake));
             assert!(reason.contains(advice), "{mistake}: {reason}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_in_the_token_gets_its_fix_and_does_not_show_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for (mistake, advice) in [
+            ("token = 73519046", "text in quotes"),
+            ("tokn = \"73519046\"", "did you mean `token`"),
+            ("token = “73519046”", "curly quotes"),
+        ] {
+            std::fs::write(&file, mistake).unwrap();
+            let error = Config::load(file.path(), Config::default()).unwrap_err();
+            let error = error.to_string();
+            assert!(error.contains(advice), "{error}");
+            assert!(!error.contains("73519046"), "{error}");
         }
     }
 
