@@ -233,4 +233,19 @@ describe("a run that waits for its device", () => {
     await shows(page, "#record", /^Record$/);
     assert.equal((await run.state()).status.recording_wanted, false);
   });
+
+  test("starts another recording while the answer to the last stop is still due", async () => {
+    // As with --delay, the server acts at once and answers late.
+    await page.route("**/api/command", async (route) => {
+      const response = await route.fetch();
+      if (route.request().postDataJSON().on) await route.fulfill({ response });
+    });
+    for (const label of ["Waiting to record", /^Record$/]) {
+      await page.click("#record");
+      await shows(page, "#record", label);
+    }
+    await page.click("#record");
+    // Sooner than the page gives up on the answer.
+    await until("another recording", async () => (await run.state()).status.recording_wanted, 15);
+  });
 });

@@ -68,14 +68,14 @@ export const isLocked = () =>
     (error) => error.cause === 401,
   );
 
-const queues = { record: Promise.resolve(), other: Promise.resolve() };
+let queue = Promise.resolve();
 
 /**
- * Sends commands one after another, so that they arrive in order. None waits for a recording to stop.
+ * Sends commands one after another, so that they arrive in order. None waits for a recording to stop:
+ * `record` needs no queue, for its button changes only once the server has carried it out.
  * @param {Command} command
  */
 export function send(command) {
-  const queue = command.command === "record" ? "record" : "other";
   const post = async () => {
     await request("api/command", {
       method: "POST",
@@ -83,7 +83,8 @@ export function send(command) {
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
   };
-  queues[queue] = queues[queue].then(post).catch(refuse);
+  if (command.command === "record") post().catch(refuse);
+  else queue = queue.then(post).catch(refuse);
 }
 
 /** Not a link, which would leave the token in the list of downloads. */
