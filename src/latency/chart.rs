@@ -1,6 +1,6 @@
 //! Draws measurements as SVG: a row for each, with the delay on the left and the block times on the right.
 
-use super::Measurement;
+use super::measurement::Measurement;
 
 const WIDTH: f64 = 960.0;
 const TOP: f64 = 92.0;

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::correlate::round_trip;
+use super::measurement::{Error, Measurement, SEARCH_S, SETTLING_S, check_seconds, downmix};
 use super::simulated::{Card, conversation};
-use super::{Error, Measurement, SEARCH_S, SETTLING_S, check_seconds, downmix, round_trip};
 use crate::config::Config;
 use crate::dsp::levels::GAINS_DB;
 use crate::live::devices::USUAL_BUFFER_MS;

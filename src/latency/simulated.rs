@@ -3,7 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Error, Measurement, SEARCH_S, SETTLING_S, check_seconds, downmix, round_trip};
+use super::correlate::round_trip;
+use super::measurement::{Error, Measurement, SEARCH_S, SETTLING_S, check_seconds, downmix};
 use crate::config::Config;
 use crate::live::devices::USUAL_BUFFER_MS;
 use crate::live::priority::{Role, promote};
