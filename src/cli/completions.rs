@@ -1,9 +1,8 @@
 //! `unbabble completions`.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Failure, say};
+use super::{Failure, say};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,9 +11,9 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
+pub fn run(args: Args, mut command: clap::Command) -> Result<(), Failure> {
     // `generate` panics if it cannot write, so it gets a buffer.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "unbabble", &mut script);
+    clap_complete::generate(args.shell, &mut command, "unbabble", &mut script);
     say(String::from_utf8_lossy(&script).trim_end())
 }

@@ -11,8 +11,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    // SAFETY: no thread has been started yet.
-    unsafe { devices::prepare_process() };
     let listings = devices::list();
     if args.json {
         let line = |listing| say(serde_json::to_string(listing).map_err(Failure::other)?);

@@ -56,10 +56,6 @@ impl Failure {
     pub fn output(message: impl Display) -> Self {
         Self::new(Exit::Output, message)
     }
-
-    pub fn device(message: impl Display) -> Self {
-        Self::new(Exit::Device, message)
-    }
 }
 
 impl From<files::ReadError> for Failure {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::staging::{Overwrite, Staging};
-use super::{Failure, SeparationArgs, note, say};
+use super::{Exit, Failure, SeparationArgs, note, say};
 use crate::config::Config;
 use crate::files::WriteError;
 use crate::latency::{self, Measurement};
@@ -72,14 +72,12 @@ impl From<latency::Error> for Failure {
         match error {
             latency::Error::Live(error) => error.into(),
             latency::Error::Seconds(_) => Self::usage(error),
-            latency::Error::NoSignal(_) => Self::device(error),
+            latency::Error::NoSignal(_) => Self::new(Exit::Device, error),
         }
     }
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    // SAFETY: no thread has been started yet.
-    unsafe { live::devices::prepare_process() };
     let configs = args.configs()?;
     let overwrite = Overwrite {
         input: None,
@@ -143,7 +141,6 @@ impl Args {
             (_, given) => given.iter().copied().map(Some).collect(),
         };
         let config = |buffer_ms| {
-            let separation = self.separation.clone();
             let config = Config {
                 input: self.input.clone().map(Into::into),
                 output: self.output.clone().map(|output| vec![output.into()]),
@@ -153,14 +150,7 @@ impl Args {
                 output_rate: self.output_rate,
                 buffer_ms,
                 margin_ms: self.margin_ms,
-                array: separation.array,
-                mics: separation.mics,
-                talkers: separation.talkers,
-                slots: separation.slots,
-                suppress: separation.suppress,
-                delay: separation.delay,
-                effort: separation.effort,
-                ..Config::default()
+                ..self.separation.config()
             };
             config.validate().map(|()| config).map_err(Failure::usage)
         };

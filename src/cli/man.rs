@@ -3,9 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use clap::CommandFactory;
-
-use super::{Cli, Failure, say};
+use super::{Failure, say};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,8 +12,8 @@ pub struct Args {
     dir: Option<PathBuf>,
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
-    let command = Cli::command().disable_help_subcommand(true);
+pub fn run(args: Args, command: clap::Command) -> Result<(), Failure> {
+    let command = command.disable_help_subcommand(true);
     if let Some(dir) = args.dir {
         return fs::create_dir_all(&dir)
             .and_then(|()| clap_mangen::generate_to(command, &dir))

@@ -17,7 +17,7 @@ mod staging;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use failure::{Exit, Failure};
 use print::{note, progress_bar, say};
@@ -38,7 +38,7 @@ enum Command {
     /// List the audio devices that can be opened
     Devices(devices::Args),
     /// Separate live voices from a microphone array
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Validate a config file without opening a device
     Check(check::Args),
     /// Separate the voices in a recording
@@ -55,16 +55,18 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    // SAFETY: no thread has been started yet.
+    unsafe { crate::live::devices::prepare_process() };
     let outcome = match Cli::parse().command {
         Command::Demo(args) => demo::run(args),
         Command::Devices(args) => devices::run(args),
-        Command::Run(args) => run::run(args),
+        Command::Run(args) => run::run(*args),
         Command::Check(args) => check::run(args),
         Command::Separate(args) => separate::run(args),
         Command::Ica(args) => ica::run(args),
         Command::Latency(args) => latency::run(args),
-        Command::Completions(args) => completions::run(args),
-        Command::Man(args) => man::run(args),
+        Command::Completions(args) => completions::run(args, Cli::command()),
+        Command::Man(args) => man::run(args, Cli::command()),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

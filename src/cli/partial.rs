@@ -18,6 +18,7 @@ pub enum Partial {
 
 impl Partial {
     /// Makes the file in `folder`, which must be on `target`'s disk.
+    #[cfg_attr(not(unix), allow(unused_variables))]
     pub fn create(folder: &Path, target: &Path) -> io::Result<(File, Self)> {
         let mut options = File::options();
         options.write(true);
@@ -72,6 +73,7 @@ fn named<T>(
 
 /// The same mode admits other users under another group or access list. Then only the owner is left.
 #[cfg(unix)]
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 fn keep_readers(new: &File, target: &Path, old: &std::fs::Metadata) -> io::Result<()> {
     let made = new.metadata()?;
     let same = made.gid() == old.gid() || fchown(new, None, Some(old.gid())).is_ok();
@@ -96,13 +98,7 @@ mod linux {
     }
 
     pub fn link(file: &File, path: &Path) -> io::Result<()> {
-        Ok(linkat(
-            CWD,
-            path_of(file),
-            CWD,
-            path,
-            AtFlags::SYMLINK_FOLLOW,
-        )?)
+        linkat(CWD, path_of(file), CWD, path, AtFlags::SYMLINK_FOLLOW).map_err(io::Error::from)
     }
 
     pub fn acl(path: &Path) -> Option<Vec<u8>> {

@@ -1,9 +1,10 @@
 //! The flags that every separating command shares.
 
+use crate::config::Config;
 use crate::separator::Effort;
 
 /// How to separate. Each flag is optional, so that a config file can fill it.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Separation", about = None, long_about = None)]
 pub struct SeparationArgs {
     /// How many people talk [default: count them]
@@ -34,4 +35,20 @@ pub struct SeparationArgs {
     /// How much processor time to spend on learning [default: normal]
     #[arg(long, ignore_case = true)]
     pub effort: Option<Effort>,
+}
+
+impl SeparationArgs {
+    /// A config that sets nothing else.
+    pub fn config(&self) -> Config {
+        Config {
+            talkers: self.talkers,
+            slots: self.slots,
+            array: self.array.clone(),
+            mics: self.mics.clone(),
+            suppress: self.suppress,
+            delay: self.delay,
+            effort: self.effort,
+            ..Config::default()
+        }
+    }
 }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::values::{endpoints, word};
 use super::{Array, Endpoint, Listen, LogFormat, LogLevel, PcmFormat};
 use crate::dsp::levels::GAINS_DB;
+use crate::files::extension;
 use crate::separator::{self, Effort, MICS, RATES_HZ, Settings};
 
 const CHANNELS: RangeInclusive<usize> = 1..=64;
@@ -42,11 +43,19 @@ fn within<T: PartialOrd + Display>(
     }
 }
 
-/// Declares each key once for the struct, the list of names, overriding and comparing.
+pub(crate) fn check_token(token: &str) -> Result<(), Invalid> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-._~".contains(c);
+    if token.is_empty() || !token.chars().all(plain) {
+        return invalid("token", "goes into a URL: use letters, digits and - . _ ~");
+    }
+    Ok(())
+}
+
+/// Declares each key once for the struct, its flag, the list of names, overriding and comparing.
 macro_rules! keys {
     ($($(#[$attribute:meta])* $key:ident: $kind:ty,)*) => {
         /// The settings of a live run. A key that is `None` has its default.
-        #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize, clap::Args)]
         #[serde(default, deny_unknown_fields)]
         pub struct Config {
             $($(#[$attribute])* pub $key: Option<$kind>,)*
@@ -73,67 +82,100 @@ macro_rules! keys {
     };
 }
 
+// The doc comments are the flags' help. `separate` and `latency` share the flags of the keys that are
+// skipped here, but for `positions_mm`, which has none.
 keys! {
-    /// Where the microphones are.
+    /// A device (its id or part of its name), a WAV or FLAC file, or - for raw PCM [default: a known array]
+    #[arg(long, value_name = "X", help_heading = "Input")]
     input: Endpoint,
     /// The name of an [`Array`] preset.
+    #[arg(skip)]
     array: String,
-    /// Channels in the input, microphones or not.
+    /// Channels in the input, microphones or not [default: the array's or the device's]
+    #[arg(long, value_name = "N", help_heading = "Input")]
     channels: usize,
-    /// The input's frames per second.
+    /// The input's sample rate [default: the array's or the device's]
+    #[arg(long, value_name = "HZ", help_heading = "Input")]
     rate: u32,
     /// The input channels that are microphones, from 0.
+    #[arg(skip)]
     mics: Vec<usize>,
     /// The (x, y) of each mic.
+    #[arg(skip)]
     positions_mm: Vec<[f32; 2]>,
-    /// The samples on standard input.
+    /// The samples on standard input [default: s16le]
+    #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Input")]
     #[serde(deserialize_with = "word")]
     input_format: PcmFormat,
-    /// The block to ask devices for.
+    /// The block to ask devices for [default: 11]
+    #[arg(long, value_name = "MS", help_heading = "Input")]
     buffer_ms: f32,
-    /// Time that playback allows for rendering and late callbacks.
-    margin_ms: f32,
     /// See [`Settings::talkers`].
+    #[arg(skip)]
     talkers: usize,
     /// See [`Settings::slots`].
+    #[arg(skip)]
     slots: usize,
     /// See [`Settings::suppress`].
+    #[arg(skip)]
     suppress: bool,
     /// See [`Settings::delay_seconds`].
+    #[arg(skip)]
     delay: f32,
     /// See [`Settings::effort`].
+    #[arg(skip)]
     #[serde(deserialize_with = "word")]
     effort: Effort,
-    /// Where the slots go.
+    /// A device, a new .wav file, - for raw PCM, default or none; give it again for more
+    /// [default: default, or none with --record]
+    #[arg(long, value_name = "X", help_heading = "Output")]
     #[serde(deserialize_with = "endpoints")]
     output: Vec<Endpoint>,
-    /// Channels of the playback device.
+    /// Give out this slot alone, counted from 0
+    #[arg(long, value_name = "N", help_heading = "Output")]
+    slot: usize,
+    /// Channels of the playback device [default: the device's]
+    #[arg(long, value_name = "N", help_heading = "Output")]
     output_channels: usize,
-    /// Every output's frames per second.
+    /// The outputs' sample rate [default: the device's, or the input's]
+    #[arg(long, value_name = "HZ", help_heading = "Output")]
     output_rate: u32,
-    /// The samples on standard output.
+    /// The samples on standard output [default: s16le]
+    #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Output")]
     #[serde(deserialize_with = "word")]
     output_format: PcmFormat,
-    /// The one slot that the outputs carry, from 0.
-    slot: usize,
-    /// The playback device's gain.
+    /// The playback device's gain [default: 0]
+    #[arg(long, value_name = "DB", allow_negative_numbers = true, help_heading = "Output")]
     gain_db: f32,
-    /// Whether playback is watched for feedback.
+    /// Time that playback allows for late audio [default: half a block]
+    #[arg(long, value_name = "MS", help_heading = "Output")]
+    margin_ms: f32,
+    /// Turn playback down if it howls, and ignore its echo [default: true]
+    #[arg(long, value_name = "true|false", hide_possible_values = true, help_heading = "Output")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     feedback_guard: bool,
-    /// The folder to record each talker into.
+    /// Record a file for each talker into this folder
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
     record: PathBuf,
-    /// Whether recordings include the raw microphones.
+    /// Record the raw microphones too
+    #[arg(long, value_name = "true|false", hide_possible_values = true, help_heading = "Output")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     record_mics: bool,
-    /// The file that reports are added to, or `-`.
+    /// Add who speaks when to this file as JSON lines; - is standard output
+    #[arg(long, value_name = "FILE", help_heading = "Watching")]
     report: PathBuf,
-    /// Where to serve HTTP.
+    /// Serve the page and the status over HTTP; a bare port means loopback
+    #[arg(long, value_name = "ADDR", help_heading = "Watching")]
     listen: Listen,
-    /// The secret that HTTP clients must show.
+    /// The secret that HTTP clients must show [default: a random one, kept in ~/.local/state/unbabble/token]
+    #[arg(long, help_heading = "Watching")]
     token: String,
-    /// How log lines are written.
+    /// How to write logs to standard error [default: text]
+    #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Watching")]
     #[serde(deserialize_with = "word")]
     log_format: LogFormat,
-    /// The least severe log lines that are written.
+    /// The least severe logs to write [default: info]
+    #[arg(long, value_name = "LEVEL", ignore_case = true, help_heading = "Watching")]
     #[serde(deserialize_with = "word")]
     log_level: LogLevel,
 }
@@ -230,19 +272,9 @@ impl Config {
                 "is for talkers that are counted: leave it or `talkers` out",
             );
         }
-        let plain = |c: char| c.is_ascii_alphanumeric() || "-._~".contains(c);
-        if self
-            .token
-            .as_ref()
-            .is_some_and(|token| token.is_empty() || !token.chars().all(plain))
-        {
-            return invalid("token", "goes into a URL: use letters, digits and - . _ ~");
-        }
+        self.token.as_deref().map_or(Ok(()), check_token)?;
         for (key, path) in [("record", &self.record), ("report", &self.report)] {
-            if path
-                .as_ref()
-                .is_some_and(|path| path.as_os_str().is_empty())
-            {
+            if path.as_deref() == Some(Path::new("")) {
                 return invalid(key, "is empty: give a path, or leave it out");
             }
         }
@@ -276,13 +308,9 @@ impl Config {
         if outputs.iter().filter(|output| output.is_device()).count() > 1 {
             return invalid("output", "only one can be a playback device");
         }
-        let is_wav = |path: &Path| {
-            path.extension()
-                .is_some_and(|e| e.eq_ignore_ascii_case("wav"))
-        };
         for (index, output) in outputs.iter().enumerate() {
             match output {
-                Endpoint::File(path) if !is_wav(path) => {
+                Endpoint::File(path) if extension(path) != "wav" => {
                     return invalid(
                         "output",
                         "a file's name must end in .wav; for raw PCM, redirect `-`",

@@ -9,6 +9,7 @@ mod values;
 
 pub use arrays::Array;
 pub use file::FileError;
+pub(crate) use keys::check_token;
 pub use keys::{Config, Invalid};
 pub use names::UnknownName;
 pub use values::{Endpoint, Listen, LogFormat, LogLevel, PcmFormat};

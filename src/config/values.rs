@@ -11,6 +11,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::names::choose;
+use crate::files::extension;
 use crate::separator::Effort;
 
 /// Where audio comes from or goes to.
@@ -35,14 +36,13 @@ impl From<String> for Endpoint {
             "wav", "flac", "rf64", "w64", "raw", "pcm", "mp3", "ogg", "m4a",
         ];
         let lower = text.trim().to_lowercase();
-        let extension = Path::new(&lower).extension().and_then(|e| e.to_str());
         match lower.as_str() {
             "default" => Self::Default,
             "none" => Self::None,
             "-" => Self::Pipe,
             _ if lower.starts_with(['/', '.'])
                 || lower.starts_with("~/")
-                || extension.is_some_and(|e| EXTENSIONS.contains(&e)) =>
+                || EXTENSIONS.contains(&extension(Path::new(&lower)).as_str()) =>
             {
                 Self::File(text.into())
             }

@@ -153,21 +153,15 @@ impl Heard {
 
     /// What the first microphone heard.
     pub fn mixture(&self) -> Vec<f32> {
-        self.take
-            .mix
-            .iter()
-            .step_by(self.take.mics)
-            .copied()
-            .collect()
+        channel(&self.take.mix, 0, self.take.mics)
     }
 
     /// What one slot carried.
     pub fn slot(&self, slot: usize) -> Vec<f32> {
-        self.output
-            .iter()
-            .skip(slot)
-            .step_by(self.slots)
-            .copied()
-            .collect()
+        channel(&self.output, slot, self.slots)
     }
+}
+
+fn channel(frames: &[f32], index: usize, channels: usize) -> Vec<f32> {
+    Vec::from_iter(frames.iter().skip(index).step_by(channels).copied())
 }

@@ -10,3 +10,9 @@ mod writer;
 pub use decoder::Unreadable;
 pub use reader::{ReadError, Reader};
 pub use writer::{WriteError, Writer};
+
+/// In lower case, and empty if there is none.
+pub(crate) fn extension(path: &std::path::Path) -> String {
+    let extension = path.extension().unwrap_or_default();
+    extension.to_string_lossy().to_lowercase()
+}

@@ -44,6 +44,7 @@ impl std::fmt::Display for Column {
 
 /// The decimal mark. The other mark may group thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Decimal {
     /// 1,234.5
     Point,

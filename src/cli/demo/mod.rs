@@ -58,8 +58,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    // SAFETY: no thread has been started yet.
-    unsafe { devices::prepare_process() };
     let config = Config {
         output: Some(vec![
             (args.output.clone()).map_or(Endpoint::Default, Endpoint::Device),

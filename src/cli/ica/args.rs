@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use crate::cli::Failure;
-use crate::files::table;
+use crate::files::table::Decimal;
 use crate::ica::{self, Options};
 
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ pub struct Args {
 
     /// A table's decimal mark, where its numbers leave that open
     #[arg(long, value_enum, value_name = "MARK")]
-    decimal: Option<Decimal>,
+    pub decimal: Option<Decimal>,
 
     /// Write the matrices and how the fit went as JSON, to a file or to standard output (-)
     #[arg(long, value_name = "FILE")]
@@ -150,12 +150,6 @@ enum Decorrelation {
     Deflation,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Decimal {
-    Point,
-    Comma,
-}
-
 fn band(text: &str) -> Result<(f64, f64), &'static str> {
     let edges = text
         .split_once(',')
@@ -172,13 +166,6 @@ impl Method {
 }
 
 impl Args {
-    pub fn decimal(&self) -> Option<table::Decimal> {
-        self.decimal.map(|mark| match mark {
-            Decimal::Point => table::Decimal::Point,
-            Decimal::Comma => table::Decimal::Comma,
-        })
-    }
-
     /// Refuses a flag that the method would ignore.
     pub fn check(&self) -> Result<(), Failure> {
         use Method::*;

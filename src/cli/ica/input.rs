@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::args::Args;
 use crate::cli::{Failure, note};
-use crate::files::Reader;
 use crate::files::table::{self, Request, TableError};
+use crate::files::{Reader, extension};
 use crate::ica::{self, DMatrix, Fit, MAX_SAMPLES, Options};
 
 pub struct Input {
@@ -19,14 +19,6 @@ enum Samples {
     Audio(DMatrix<f32>),
     /// In double precision, because readings may be small changes on a large offset.
     Table(DMatrix<f64>),
-}
-
-/// In lower case, and empty if there is none.
-pub fn extension(path: &Path) -> String {
-    path.extension()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
 }
 
 pub fn is_table(path: &Path) -> bool {
@@ -50,7 +42,7 @@ impl Input {
     }
 
     fn audio(args: &Args) -> Result<Self, Failure> {
-        if args.rate.is_some() || args.decimal().is_some() {
+        if args.rate.is_some() || args.decimal.is_some() {
             return Err(Failure::usage(
                 "--rate and --decimal are for tables, whose names end in .csv, .tsv or .txt",
             ));
@@ -91,7 +83,7 @@ impl Input {
     fn table(args: &Args) -> Result<Self, Failure> {
         let request = Request {
             columns: args.channels.as_deref(),
-            decimal: args.decimal(),
+            decimal: args.decimal,
             max_values: MAX_SAMPLES,
         };
         let unreadable = |cause| {

@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::args::Args;
-use super::input::{extension, is_table};
+use super::input::is_table;
 use crate::cli::staging::{BLOCK_FRAMES, Overwrite, Staging, existing_folder};
 use crate::cli::{Failure, note, say};
-use crate::files::{WriteError, table};
+use crate::files::{WriteError, extension, table};
 use crate::ica::{DMatrix, Sources};
 
 /// The highest sample in audio output: 1 dB under full scale.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use crate::cli::Failure;
-use crate::config::{Config, Listen};
+use crate::config::{Config, Listen, check_token};
 use crate::live::Handle;
 use crate::web::{self, Server};
 
@@ -103,9 +103,6 @@ fn read_token(path: &Path) -> io::Result<String> {
         }
     }
     let token = io::read_to_string(file)?.trim().to_owned();
-    let config = Config {
-        token: Some(token.clone()),
-        ..Config::default()
-    };
-    config.validate().map(|()| token).map_err(io::Error::other)
+    check_token(&token).map_err(io::Error::other)?;
+    Ok(token)
 }

@@ -13,7 +13,7 @@ use console::Console;
 pub(super) use service::Service;
 
 use super::{Exit, Failure};
-use crate::live::{self, Dropouts, Handle, Options, Session};
+use crate::live::{self, Handle, Options, Session};
 
 const STEP: Duration = Duration::from_millis(50);
 
@@ -32,8 +32,6 @@ impl From<live::Error> for Failure {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    // SAFETY: no thread has been started yet.
-    unsafe { live::devices::prepare_process() };
     // Each reconnection starts new threads, and glibc would keep a heap of several megabytes for each.
     // SAFETY: it takes plain numbers.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -73,18 +71,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let status = handle.status();
     let finished = session.finish();
     going?;
-    let Dropouts {
-        input,
-        output,
-        consumers,
-    } = status.dropouts;
     tracing::info!(
         frames = status.frame,
         talkers = status.talkers.len(),
         delay_ms = (status.delay.total_ms * 10.0).round() / 10.0,
-        input_dropouts = input,
-        output_dropouts = output,
-        consumer_dropouts = consumers,
+        input_dropouts = status.dropouts.input,
+        output_dropouts = status.dropouts.output,
+        consumer_dropouts = status.dropouts.consumers,
         reconnects = status.reconnects,
         "stopped"
     );

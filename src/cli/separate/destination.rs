@@ -8,7 +8,7 @@ use super::args::Args;
 use super::tracks::{Kind, Track, Tracks};
 use crate::cli::staging::{BLOCK_FRAMES, Overwrite, Staging, existing_folder};
 use crate::cli::{Failure, note, say};
-use crate::files::WriteError;
+use crate::files::{WriteError, extension};
 use crate::separator::Report;
 
 enum Reports {
@@ -168,8 +168,7 @@ fn prefix(kind: Kind) -> &'static str {
 }
 
 fn is_wav(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|end| end.eq_ignore_ascii_case("wav"))
+    extension(path) == "wav"
 }
 
 /// The files in a folder whose names a separation could choose.

@@ -22,6 +22,7 @@ struct Talker {
     azimuth_deg: Option<f32>,
 }
 
+#[derive(Default)]
 pub struct Findings {
     /// The file's channel for each mic.
     channels: Vec<usize>,
@@ -42,11 +43,7 @@ impl Findings {
         Self {
             channels: channels.to_vec(),
             rate_hz,
-            seconds: 0.0,
-            sound_seconds: 0.0,
-            mono_seconds: 0.0,
-            faults: BTreeMap::new(),
-            talkers: BTreeMap::new(),
+            ..Self::default()
         }
     }
 
