@@ -17,6 +17,7 @@ use crate::{MICS, RATE, channel, conversation, level_db, room, settings};
 
 const RAW: &str = "--input - --rate 16000 --input-format f32le";
 const HALF_SECOND: usize = RATE / 2;
+const PIECE: usize = RATE / 50;
 
 fn read(path: &Path) -> Vec<f32> {
     Reader::open(path).unwrap().read_to_end().unwrap()
@@ -127,8 +128,8 @@ fn event() -> impl Strategy<Value = Event> {
     ]
 }
 
-/// Of all the takes in these folders in turn: the raw mics, and the sum of the other files.
-fn gather(folders: &[PathBuf]) -> (Vec<f32>, Vec<f32>) {
+/// Of all the takes in these folders in turn: the raw mics, and the sum of the others with `part` in their names.
+fn gather(folders: &[PathBuf], part: &str) -> (Vec<f32>, Vec<f32>) {
     let (mut mics, mut sum) = (Vec::new(), Vec::new());
     for folder in folders {
         let entries = fs::read_dir(folder).into_iter().flatten();
@@ -142,7 +143,9 @@ fn gather(folders: &[PathBuf]) -> (Vec<f32>, Vec<f32>) {
             let start = sum.len();
             mics.extend(read(&folder.join(format!("{stem}mics.wav"))));
             sum.resize(mics.len() / MICS, 0.0);
-            let is_voice = |name: &&String| name.starts_with(stem) && !name.ends_with("mics.wav");
+            let is_voice = |name: &&String| {
+                name.starts_with(stem) && name.contains(part) && !name.ends_with("mics.wav")
+            };
             for name in names.iter().filter(is_voice) {
                 let samples = read(&folder.join(name));
                 assert!(samples.len() <= sum.len() - start, "{name}");
@@ -208,16 +211,20 @@ proptest! {
         rig.pipeline.finish().unwrap();
 
         folders.push(folder.path("rec"));
-        let (mics, sum) = gather(&folders);
+        let ((mics, all), (_, unassigned)) = (gather(&folders, ""), gather(&folders, "unassigned"));
         prop_assert_eq!(mics.len(), captured.len());
         prop_assert!(mics.iter().zip(&captured).all(|(a, b)| a.to_bits() == b.to_bits()));
-        for (index, (sum, sound)) in sum.chunks(HALF_SECOND).zip(spoken).enumerate() {
+        for (index, sound) in spoken.into_iter().enumerate() {
             let Some(sound) = sound else { continue };
-            // Where a fault starts or ends, there may be a click.
-            let (edge, end) = (RATE / 50, HALF_SECOND - RATE / 50);
-            let (sum, sound) = (&sum[edge..end], &sound[edge * MICS..end * MICS]);
-            let has = |mic: Vec<f32>| likeness(sum, &mic) > 0.8 && level_db(sum) > level_db(&mic) - 3.0;
-            prop_assert!((0..MICS).any(|mic| has(channel(sound, MICS, mic))), "half second {index}");
+            let is_in = |files: &[f32], piece: usize| (0..MICS).any(|mic| {
+                let files = &files[index * HALF_SECOND + piece * PIECE..][..PIECE];
+                let mic = channel(&sound[piece * PIECE * MICS..][..PIECE * MICS], MICS, mic);
+                likeness(files, &mic) > 0.8 && level_db(files) > level_db(&mic) - 3.0
+            });
+            // A talker's first words are the plain mic once more, with any static that it had.
+            let found = (0..HALF_SECOND / PIECE).filter(|&at| is_in(&all, at) || is_in(&unassigned, at));
+            // Where a fault or those words start or end, there may be a click.
+            prop_assert!(found.count() + 3 >= HALF_SECOND / PIECE, "half second {index}");
         }
     }
 }

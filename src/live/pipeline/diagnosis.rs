@@ -20,7 +20,7 @@ pub fn silence(link: &Link, board: &Board) -> Option<String> {
             devices.mic_channels,
             devices.silence_advice.as_deref().unwrap_or(
                 "the array's firmware gives processed audio only. Flash its raw firmware, or pick other \
-                 channels with --mics"
+                 channels as `mics`"
             ),
         ),
         false => "every microphone gives digital silence. Check that the input is not muted, and that \
@@ -48,7 +48,7 @@ pub fn unused_mics(status: &Status) -> Option<String> {
     let outcome = match status.mics.len() - faults.len() {
         0 | 1 => {
             "so nothing can be separated. The input must carry raw microphones: check the array's \
-                  firmware, --channels and --mics"
+                  firmware, `channels` and `mics`"
         }
         _ => "so only the other microphones are used",
     };

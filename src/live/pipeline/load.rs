@@ -71,8 +71,8 @@ impl LoadMeter {
             false => self.strain.saturating_sub(1),
         };
         let advice = match load.renderer > OVERLOAD {
-            true => " with the audio. Try a lower --rate, or fewer --mics",
-            false => ", so learning has slowed down; the audio goes on. Try --effort low",
+            true => " with the audio. Try a lower `rate`, or fewer `mics`",
+            false => ", so learning has slowed down; the audio goes on. Set `effort` to low",
         };
         if self.strain.is_multiple_of(OVERLOAD_PERIODS) {
             let message = format!("this machine cannot keep up{advice}");
@@ -88,7 +88,7 @@ fn log_dropouts(now: Dropouts, last: Dropouts) {
         tracing::warn!(consumers = now.consumers, "{message}");
     }
     if now.input + now.output > last.input + last.output {
-        let message = "the audio dropped out. If it often does, raise --buffer-ms or --margin-ms";
+        let message = "the audio dropped out. If it often does, raise `buffer_ms` or `margin_ms`";
         tracing::warn!(input = now.input, output = now.output, "{message}");
     }
 }

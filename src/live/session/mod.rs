@@ -140,7 +140,7 @@ impl Session {
                 tracing::info!(preset, ?mics, "listening to {}", format.port);
                 if format.channels_are_a_guess {
                     tracing::warn!(
-                        "this input does not tell how many channels it has: say so with --channels"
+                        "this input does not tell how many channels it has: say so with `channels`"
                     );
                 }
                 self.input.stream = Some(stream);
