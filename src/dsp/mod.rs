@@ -4,6 +4,7 @@ pub(crate) mod condition;
 pub(crate) mod convolver;
 pub(crate) mod elementary;
 pub(crate) mod fourier;
+pub(crate) mod hann;
 mod inverses;
 pub mod kernels;
 pub(crate) mod lanes;

@@ -1,12 +1,14 @@
 //! Hears the signs of a howl in one microphone. After `new`, nothing here allocates.
 
-use std::sync::Arc;
-
 use num_complex::Complex32;
-use realfft::{RealFftPlanner, RealToComplex};
+
+use crate::dsp::hann::HannFft;
 
 /// The time between spectra, each of which spans two hops.
 pub const HOP_S: f32 = 0.016;
+
+/// A DC offset and rumble are no howl.
+const LOWEST_HZ: f32 = 130.0;
 
 /// A swell has ended once it is this far below its peak, or its spectrum has jumped.
 const SAG_DB: f32 = 2.0;
@@ -69,13 +71,10 @@ struct Plateau {
 }
 
 pub struct HowlDetector {
-    fft: Arc<dyn RealToComplex<f32>>,
-    window: Vec<f32>,
+    fft: HannFft,
     recent: Vec<f32>,
     filled: usize,
-    windowed: Vec<f32>,
     spectrum: Vec<Complex32>,
-    scratch: Vec<Complex32>,
     peak: f32,
     loud_s: f32,
     swell: Swell,
@@ -93,22 +92,14 @@ pub struct HowlDetector {
 impl HowlDetector {
     pub fn new(rate_hz: u32) -> Self {
         let length = (HOP_S * rate_hz as f32) as usize * 2;
-        let fft = RealFftPlanner::new().plan_fft_forward(length);
-        let hann = |i| {
-            (std::f32::consts::PI * i as f32 / length as f32)
-                .sin()
-                .powi(2)
-        };
+        let silence = vec![Complex32::ZERO; length / 2 + 1];
         Self {
-            window: (0..length).map(hann).collect(),
+            fft: HannFft::new(length, length),
             recent: vec![0.0; length],
             filled: 0,
-            windowed: fft.make_input_vec(),
-            spectrum: fft.make_output_vec(),
-            previous: fft.make_output_vec(),
-            suspect: fft.make_output_vec(),
-            scratch: fft.make_scratch_vec(),
-            fft,
+            spectrum: silence.clone(),
+            previous: silence.clone(),
+            suspect: silence,
             peak: 0.0,
             loud_s: 0.0,
             swell: Swell::default(),
@@ -143,19 +134,11 @@ impl HowlDetector {
         if self.filled < self.recent.len() {
             return None;
         }
-        for ((windowed, x), w) in self.windowed.iter_mut().zip(&self.recent).zip(&self.window) {
-            *windowed = x * w;
-        }
+        self.spectrum
+            .copy_from_slice(self.fft.spectrum(&self.recent));
         self.filled /= 2;
         self.recent.copy_within(self.filled.., 0);
-        // The buffers were made by this plan, so their lengths cannot be refused.
-        let _ = (self.fft).process_with_scratch(
-            &mut self.windowed,
-            &mut self.spectrum,
-            &mut self.scratch,
-        );
-        // A DC offset and rumble are no howl.
-        self.spectrum[..4].fill(Complex32::ZERO);
+        self.spectrum[..(LOWEST_HZ * 2.0 * HOP_S) as usize].fill(Complex32::ZERO);
         let level_db = 10.0 * (power(&self.spectrum) + 1e-30).log10();
 
         let loud = std::mem::take(&mut self.peak) > LOUD;

@@ -4,17 +4,18 @@
 //! coherent with them at that lag. A person is not, and once they have shown that they are left alone.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::ops::Range;
 
 use num_complex::Complex32;
-use realfft::{RealFftPlanner, RealToComplex};
 
+use crate::dsp::hann::HannFft;
 use crate::separator::{Settings, Talker};
 
 /// Long enough for most of a room's echo, and for a loudspeaker that is further away than it says.
 const WINDOW_S: f32 = 0.256;
-/// The band that is compared, in bins: about 200 to 3900 Hz.
-const BINS: std::ops::Range<usize> = 50..1000;
+/// The band that is compared.
+const BAND_HZ: (f32, f32) = (200.0, 3900.0);
+const BINS: Range<usize> = (BAND_HZ.0 * WINDOW_S) as usize..(BAND_HZ.1 * WINDOW_S) as usize;
 /// Spectra of a talker's speech, two to a window, on which they are judged.
 const EVIDENCE: usize = 24;
 /// The share of a slot that the others must explain, beyond what chance does.
@@ -66,8 +67,7 @@ struct Trial {
 }
 
 pub struct LoudspeakerDetector {
-    fft: Arc<dyn RealToComplex<f32>>,
-    window: Vec<f32>,
+    fft: HannFft,
     rate_hz: f64,
     /// The latest samples of each slot.
     history: Vec<VecDeque<f32>>,
@@ -80,16 +80,10 @@ impl LoudspeakerDetector {
     pub fn new(settings: &Settings) -> Self {
         let rate_hz = settings.rate_hz as f32;
         let length = (WINDOW_S * rate_hz) as usize / 2 * 2;
-        let hann = |i| {
-            (std::f32::consts::PI * i as f32 / length as f32)
-                .sin()
-                .powi(2)
-        };
         let history_frames =
             length + ((settings.delay_seconds + LONGEST_LOOP_S) * rate_hz) as usize;
         Self {
-            fft: RealFftPlanner::new().plan_fft_forward(length),
-            window: (0..length).map(hann).collect(),
+            fft: HannFft::new(length, length),
             rate_hz: rate_hz.into(),
             history: vec![vec![0.0; history_frames].into(); settings.slot_count()],
             history_frames,
@@ -103,14 +97,14 @@ impl LoudspeakerDetector {
         self.trials
             .retain(|trial| talkers.iter().any(|talker| talker.id == trial.id));
         let lag =
-            ((round_trip_s * self.rate_hz) as usize).min(self.history_frames - self.window.len());
+            ((round_trip_s * self.rate_hz) as usize).min(self.history_frames - self.fft.length());
         let mut echoes = Vec::new();
         for frame in slots.chunks_exact(self.history.len()) {
             for (history, &sample) in self.history.iter_mut().zip(frame) {
                 history.pop_front();
                 history.push_back(sample);
             }
-            self.fresh_frames = (self.fresh_frames + 1) % (self.window.len() / 2);
+            self.fresh_frames = (self.fresh_frames + 1) % (self.fft.length() / 2);
             if self.fresh_frames == 0 {
                 let judged = talkers
                     .iter()
@@ -121,14 +115,9 @@ impl LoudspeakerDetector {
         echoes
     }
 
-    fn spectrum(&self, slot: usize, lag: usize) -> Vec<Complex32> {
-        let start = self.history_frames - self.window.len() - lag;
-        let samples = self.history[slot].range(start..).zip(&self.window);
-        let mut windowed: Vec<f32> = samples.map(|(x, w)| x * w).collect();
-        let mut spectrum = self.fft.make_output_vec();
-        // Both buffers have the plan's lengths.
-        let _ = self.fft.process(&mut windowed, &mut spectrum);
-        spectrum[BINS].to_vec()
+    fn spectrum(&mut self, slot: usize, lag: usize) -> Vec<Complex32> {
+        let start = self.history_frames - self.fft.length() - lag;
+        self.fft.spectrum(self.history[slot].range(start..))[BINS].to_vec()
     }
 
     fn is_echo(&mut self, talker: &Talker, talkers: &[Talker], lag: usize) -> bool {

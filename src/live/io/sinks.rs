@@ -28,8 +28,8 @@ pub fn write_audio(output: &Endpoint, config: &Config, board: &Board) -> Result<
     let channels = config.slot.map_or(slots, |_| 1);
     let converter = (rate_hz != from_hz).then(|| Converter::new(channels, from_hz, rate_hz));
     let converter = converter.transpose()?;
-    let target: Box<dyn Sink> = match output {
-        Endpoint::File(path) => Box::new(Writer::create(path, channels, rate_hz)?),
+    let target = match output {
+        Endpoint::File(path) => Target::File(Writer::create(path, channels, rate_hz)?),
         _ if io::stdout().is_terminal() => {
             let why = "raw PCM cannot go to a terminal: pipe or redirect it";
             return Err(Error::Refused(why.into()));
@@ -37,10 +37,10 @@ pub fn write_audio(output: &Endpoint, config: &Config, board: &Board) -> Result<
         _ => {
             let format = config.output_format.unwrap_or_default();
             tracing::info!(%format, rate_hz, channels, "standard output carries interleaved raw PCM");
-            Box::new(StandardOutput(format))
+            Target::Pipe(format)
         }
     };
-    let sink = Box::new(Reshaped {
+    let sink = Box::new(AudioSink {
         slot: config.slot.map(|slot| (slot, slots)),
         converter,
         target,
@@ -96,62 +96,52 @@ fn open_reports(path: &Path) -> io::Result<Box<dyn Write + Send>> {
     ))
 }
 
-impl Sink for Writer {
-    fn write(&mut self, _: &[f32], slots: &[f32], _: &Assignment) -> Result<(), Error> {
-        Ok(self.write(slots).and_then(|()| self.flush())?)
-    }
-
-    fn finish(self: Box<Self>) -> Result<(), Error> {
-        Ok(Writer::finish(*self)?)
-    }
-}
-
-struct StandardOutput(PcmFormat);
-
-impl Sink for StandardOutput {
-    fn write(&mut self, _: &[f32], slots: &[f32], _: &Assignment) -> Result<(), Error> {
-        let (mut bytes, mut pipe) = (Vec::new(), io::stdout());
-        pcm::encode(self.0, slots, &mut bytes);
-        let written = pipe.write_all(&bytes).and_then(|()| pipe.flush());
-        Ok(written.map_err(WriteError::at(Path::new("standard output")))?)
-    }
-
-    fn finish(self: Box<Self>) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn is_urgent(&self) -> bool {
-        true
-    }
-}
-
-/// Hands another sink the slots alone: perhaps only one, and at another rate.
-struct Reshaped {
+/// The slots, or one of them, at the output's rate.
+struct AudioSink {
     /// Which, and of how many.
     slot: Option<(usize, usize)>,
     converter: Option<Converter>,
-    target: Box<dyn Sink>,
+    target: Target,
 }
 
-impl Sink for Reshaped {
-    fn write(&mut self, _: &[f32], slots: &[f32], assignment: &Assignment) -> Result<(), Error> {
-        let (first, step) = self.slot.unwrap_or((0, 1));
-        let mut samples: Vec<f32> = slots.iter().copied().skip(first).step_by(step).collect();
+enum Target {
+    File(Writer),
+    Pipe(PcmFormat),
+}
+
+impl AudioSink {
+    fn pass_on(&mut self, mut samples: Vec<f32>, is_last: bool) -> Result<(), WriteError> {
         if let Some(converter) = &mut self.converter {
-            samples = converter.convert(&samples, false);
+            samples = converter.convert(&samples, is_last);
         }
-        self.target.write(&[], &samples, assignment)
+        match &mut self.target {
+            Target::File(file) => file.write(&samples).and_then(|()| file.flush()),
+            Target::Pipe(format) => {
+                let (mut bytes, mut pipe) = (Vec::new(), io::stdout());
+                pcm::encode(*format, &samples, &mut bytes);
+                let written = pipe.write_all(&bytes).and_then(|()| pipe.flush());
+                written.map_err(WriteError::at(Path::new("standard output")))
+            }
+        }
+    }
+}
+
+impl Sink for AudioSink {
+    fn write(&mut self, _: &[f32], slots: &[f32], _: &Assignment) -> Result<(), Error> {
+        let (first, step) = self.slot.unwrap_or((0, 1));
+        let samples = slots.iter().copied().skip(first).step_by(step);
+        Ok(self.pass_on(samples.collect(), false)?)
     }
 
     fn finish(mut self: Box<Self>) -> Result<(), Error> {
-        if let Some(converter) = &mut self.converter {
-            let rest = converter.convert(&[], true);
-            self.target.write(&[], &rest, &Assignment::default())?;
+        self.pass_on(Vec::new(), true)?;
+        match self.target {
+            Target::File(file) => Ok(file.finish()?),
+            Target::Pipe(_) => Ok(()),
         }
-        self.target.finish()
     }
 
     fn is_urgent(&self) -> bool {
-        self.target.is_urgent()
+        matches!(self.target, Target::Pipe(_))
     }
 }
