@@ -41,6 +41,9 @@ pub enum Error {
     #[error(transparent)]
     #[cfg(feature = "files")]
     Write(#[from] crate::files::WriteError),
+    /// A recording that was stopped could not be written to its end.
+    #[error("the recording is incomplete: {0}")]
+    Incomplete(String),
     /// A thread could not be started, or has died.
     #[error("the {0} thread has failed")]
     Thread(&'static str),

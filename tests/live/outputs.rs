@@ -266,3 +266,14 @@ fn digital_silence_is_blamed_on_the_permission_or_on_the_firmware() {
         assert_eq!(run.terminates_with(0).matches("WARN").count(), 1);
     }
 }
+
+#[test]
+fn a_slow_reader_gets_all_that_a_long_delay_holds_back() {
+    let (folder, mics) = (Folder::new(), conversation(1).mix.repeat(20));
+    folder.write_raw("in.raw", &mics);
+    let slowly =
+        "(sleep 2; for _ in $(seq 8); do dd bs=64k count=2 status=none; sleep 0.2; done; cat)";
+    let line = format!("unbabble run {RAW} --delay 10 --output - <in.raw | {slowly} >out.raw");
+    folder.shell(&line, "log").ends_with(0);
+    assert_eq!(folder.read_s16("out.raw").len(), mics.len());
+}

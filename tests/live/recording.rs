@@ -69,7 +69,8 @@ impl Rig {
 enum Fault {
     None,
     Dead(usize),
-    AllDeadBut(usize),
+    /// With hiss of this size in place of the others.
+    AllDeadBut(usize, f32),
     AllDead,
     Static(usize),
     NotANumber(usize),
@@ -82,7 +83,9 @@ impl Fault {
         match self {
             Self::None => {}
             Self::Dead(mic) => frame[mic] = 0.0,
-            Self::AllDeadBut(mic) => (1..MICS).for_each(|n| frame[(mic + n) % MICS] = 0.0),
+            Self::AllDeadBut(mic, hiss) => {
+                (1..MICS).for_each(|n| frame[(mic + n) % MICS] = hiss * (random.f32() - 0.5))
+            }
             Self::AllDead => frame.fill(0.0),
             Self::Static(mic) => frame[mic] = 8.0 * (random.f32() - 0.5),
             Self::NotANumber(mic) => frame[mic] = f32::NAN,
@@ -104,7 +107,7 @@ fn fault() -> impl Strategy<Value = Fault> {
     prop_oneof![
         4 => Just(Fault::None),
         1 => (0..2usize).prop_map(Fault::Dead),
-        2 => (0..MICS).prop_map(Fault::AllDeadBut),
+        3 => (0..MICS, prop_oneof![Just(0f32), Just(3e-4)]).prop_map(|(mic, hiss)| Fault::AllDeadBut(mic, hiss)),
         1 => Just(Fault::AllDead),
         1 => (0..2usize).prop_map(Fault::Static),
         1 => (0..2usize).prop_map(Fault::NotANumber),
@@ -214,6 +217,7 @@ proptest! {
         let ((mics, all), (_, unassigned)) = (gather(&folders, ""), gather(&folders, "unassigned"));
         prop_assert_eq!(mics.len(), captured.len());
         prop_assert!(mics.iter().zip(&captured).all(|(a, b)| a.to_bits() == b.to_bits()));
+        let mut all_missing = 0;
         for (index, sound) in spoken.into_iter().enumerate() {
             let Some(sound) = sound else { continue };
             let is_in = |files: &[f32], piece: usize| (0..MICS).any(|mic| {
@@ -223,9 +227,12 @@ proptest! {
             });
             // A talker's first words are the plain mic once more, with any static that it had.
             let found = (0..HALF_SECOND / PIECE).filter(|&at| is_in(&all, at) || is_in(&unassigned, at));
-            // Where a fault or those words start or end, there may be a click.
-            prop_assert!(found.count() + 3 >= HALF_SECOND / PIECE, "half second {index}");
+            // A fault that has just begun can pass for speech, for a fifth of a second at worst.
+            let missing = HALF_SECOND / PIECE - found.count();
+            prop_assert!(missing <= 10, "half second {index}");
+            all_missing += missing;
         }
+        prop_assert!(all_missing * PIECE <= all.len() / 25, "{all_missing}");
     }
 }
 
@@ -262,15 +269,16 @@ fn a_gap_on_one_of_two_mics_leaves_whole_files() {
 #[test]
 fn speech_that_no_talker_gets_has_a_file_and_a_warning() {
     let mic = channel(&conversation(12).mix, MICS, 0);
-    let folder = Folder::new();
-    folder.write_raw(
-        "in.raw",
-        &Vec::from_iter(mic.iter().flat_map(|&x| [0.0, x])),
-    );
-    let log = folder.run(&format!("run {RAW} --channels 2 --record rec <in.raw"), 0);
-    assert!(folder.read(&folder.recordings("unassigned")[0]) == mic);
-    for warning in ["speech that no talker gets", "no talker was found"] {
-        assert!(log.contains(warning), "{log}");
+    // An unplugged mic gives zeros, or on an analogue input hiss.
+    for hiss in [0.0, 3e-4] {
+        let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(1));
+        let pair = mic.iter().flat_map(|&x| [hiss * (random.f32() - 0.5), x]);
+        folder.write_raw("in.raw", &Vec::from_iter(pair));
+        let log = folder.run(&format!("run {RAW} --channels 2 --record rec <in.raw"), 0);
+        assert!(likeness(&folder.read(&folder.recordings("unassigned")[0]), &mic) > 0.995);
+        for warning in ["speech that no talker gets", "no talker was found"] {
+            assert!(log.contains(warning), "{log}");
+        }
     }
 }
 
@@ -336,15 +344,39 @@ fn a_deleted_folder_is_noticed_and_made_again() {
 #[test]
 fn a_recording_that_has_failed_is_tried_again() {
     let folder = Folder::with_input(&conversation(1).mix.repeat(60), MICS);
+    // In one step, so that there is no moment at which the folder could be made again.
+    let point_at = |target: &str| {
+        let line = format!("mkdir -p first second; ln -s {target} link; mv -T link rec");
+        folder.shell(&line, "other").ends_with(0);
+    };
+    point_at("first");
     let run = folder.start("run --input in.wav --output out.wav --record rec");
     run.says("listening to", 1);
-    folder
-        .shell("mv rec old && touch rec", "other")
-        .ends_with(0);
+    point_at("in.wav");
     run.says("recording has stopped", 1);
-    fs::remove_file(folder.path("rec")).unwrap();
+    point_at("second");
     assert!(eventually(|| !folder.recordings("unassigned").is_empty()));
     run.terminates_with(4);
+}
+
+#[test]
+fn the_failure_of_a_stopped_recording_is_told_once_and_counts_at_the_end() {
+    let (_shared, folder) = (share_renderers(), Folder::new());
+    let settings = Settings {
+        delay_seconds: 2.0,
+        ..settings()
+    };
+    let mut rig = Rig::new(&settings, Handle::default(), &folder);
+    rig.record(true);
+    // All of this second is still in the delay.
+    rig.feed(&conversation(1).mix);
+    folder.shell("rm -r rec; touch rec", "log").ends_with(0);
+    assert!(rig.handle.send(Command::Record { on: false }).is_err());
+    assert!((rig.handle.status().warnings.iter()).all(|w| w.kind != Trouble::Recording));
+    fs::remove_file(folder.path("rec")).unwrap();
+    rig.record(true);
+    rig.record(false);
+    assert!(rig.pipeline.finish().is_err());
 }
 
 #[test]

@@ -23,7 +23,7 @@ impl From<live::Error> for Failure {
         let exit = match error {
             Settings(_) | Config(_) | Refused(_) => Exit::Usage,
             Read(_) | Pipe(_) => Exit::Input,
-            Write(_) => Exit::Output,
+            Write(_) | Incomplete(_) => Exit::Output,
             Unavailable(_) | Unsuitable(_) | OutputFormat(..) => Exit::Device,
             NotRunning | Thread(_) => Exit::Other,
         };
@@ -71,13 +71,14 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let status = handle.status();
     let finished = session.finish();
     going?;
+    let dropouts = handle.status().dropouts;
     tracing::info!(
         frames = status.frame,
         talkers = status.talkers.len(),
         delay_ms = (status.delay.total_ms * 10.0).round() / 10.0,
-        input_dropouts = status.dropouts.input,
-        output_dropouts = status.dropouts.output,
-        consumer_dropouts = status.dropouts.consumers,
+        input_dropouts = dropouts.input,
+        output_dropouts = dropouts.output,
+        consumer_dropouts = dropouts.consumers,
         reconnects = status.reconnects,
         "stopped"
     );

@@ -6,3 +6,4 @@ mod recorder;
 pub mod sinks;
 pub mod sources;
 pub mod take;
+mod working_mic;

@@ -1,12 +1,13 @@
 //! Records a file per talker, one of what no talker gets, and the raw mics on request.
 //!
-//! The unassigned file is the reference mic less the talkers' files, so whatever is heard is in some file,
+//! The unassigned file is a working mic less the talkers' files, so whatever is heard is in some file,
 //! however the separator fares.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use super::take::Take;
+use super::working_mic::{FRAME_S, WorkingMic};
 use crate::dsp::levels::Levels;
 use crate::live::error::Error;
 use crate::live::pipeline::Handle;
@@ -18,10 +19,6 @@ use crate::separator::{Assignment, Settings};
 const UNASSIGNED: &str = "unassigned";
 /// A talker is found only after their first words, so this much of a slot without one is kept for them.
 const PRELUDE_S: usize = 3;
-/// Mics and levels are judged over this long.
-const FRAME_S: f32 = 0.02;
-/// A mic with this many times the power of the others (20 dB), or this much less, is faulty.
-const ODD: f32 = 100.0;
 /// Speech is this many times the noise floor (9 dB), which rises by this factor a second (1.5 dB).
 const OVER_FLOOR: f32 = 8.0;
 const FLOOR_RISE_PER_S: f32 = 1.41;
@@ -52,6 +49,7 @@ struct Recorder {
     has_talker: bool,
     /// For each slot, its latest samples that belong to nobody.
     preludes: Vec<VecDeque<f32>>,
+    working_mic: WorkingMic,
     noise_floor: f32,
     unassigned_speech_s: f32,
 }
@@ -78,6 +76,7 @@ impl Recorder {
             frames: 0,
             has_talker: false,
             preludes: vec![VecDeque::new(); settings.slot_count()],
+            working_mic: WorkingMic::new(settings),
             noise_floor: f32::INFINITY,
             unassigned_speech_s: 0.0,
         })
@@ -110,35 +109,9 @@ impl Recorder {
         }
     }
 
-    fn frame_length(&self) -> usize {
-        (FRAME_S * self.settings.rate_hz as f32) as usize
-    }
-
-    /// The reference mic, or the next that works: the filters can be seconds out of step with a fault.
-    fn mixture(&self, mics: &[f32], reference: usize) -> Vec<f32> {
-        let width = self.settings.mics;
-        let pieces = mics.chunks(self.frame_length() * width).flat_map(|piece| {
-            let powers = Levels::new(piece, width).variances;
-            let mut sounding: Vec<f32> = powers
-                .into_iter()
-                .take(width)
-                .filter(|&p| p > 0.0)
-                .collect();
-            sounding.sort_by(f32::total_cmp);
-            // Of two, neither can be called the odd one.
-            let usual = (sounding.len() > 2).then(|| sounding[(sounding.len() - 1) / 2]);
-            let is_odd =
-                |power: f32| usual.is_some_and(|usual| (power / usual).max(usual / power) > ODD);
-            let mut order = (reference..width).chain(0..reference);
-            let mic = order.find(|&mic| powers[mic] > 0.0 && !is_odd(powers[mic]));
-            piece.iter().skip(mic.unwrap_or(reference)).step_by(width)
-        });
-        Vec::from_iter(pieces.map(|&x| if x.is_finite() { x } else { 0.0 }))
-    }
-
     /// Warns while the unassigned file has most of the speech.
     fn watch(&mut self, mixture: &[f32], unassigned: &[f32]) {
-        let length = self.frame_length();
+        let length = (FRAME_S * self.settings.rate_hz as f32) as usize;
         let variance = |samples: &[f32]| Levels::new(samples, 1).variances[0];
         for (mixture, unassigned) in mixture.chunks(length).zip(unassigned.chunks(length)) {
             let (power, seconds) = (
@@ -175,7 +148,7 @@ impl Sink for Recorder {
         if self.with_mics {
             (self.take).write(("mics", self.settings.mics), self.frames, mics)?;
         }
-        let mixture = self.mixture(mics, assignment.reference);
+        let mixture = self.working_mic.follow(mics, assignment.reference);
         let (mut unassigned, width) = (mixture.clone(), self.preludes.len());
         for (slot, prelude) in self.preludes.iter_mut().enumerate() {
             let samples = slots.chunks_exact(width).map(|frame| frame[slot]);
@@ -217,6 +190,9 @@ impl Sink for Recorder {
 impl Drop for Recorder {
     fn drop(&mut self) {
         self.hand_over(None);
-        self.board.warn(Trouble::Unassigned, None);
+        if self.board.lock().recording.is_none() {
+            self.board.warn(Trouble::Unassigned, None);
+            self.board.warn(Trouble::Deleted, None);
+        }
     }
 }

@@ -50,7 +50,10 @@ impl Take {
 
     /// Whether all its open files are still where they were made.
     pub fn is_in_place(&self) -> bool {
-        let is_gone = |track: &Track| matches!(track.path.try_exists(), Ok(false));
+        let is_gone = |track: &Track| {
+            let missing = [io::ErrorKind::NotFound, io::ErrorKind::NotADirectory];
+            fs::metadata(&track.path).is_err_and(|error| missing.contains(&error.kind()))
+        };
         !self.files.values().any(is_gone)
     }
 

@@ -151,10 +151,11 @@ impl Handle {
         Ok(())
     }
 
-    /// Waits for the recordings that have been stopped, and gives the first failure not yet given.
+    /// Waits for the recordings that have been stopped, and says if one could not be completed.
     pub(crate) fn complete_recordings(&self) -> Result<(), Error> {
         self.await_files();
-        self.recording.lock().failure.take().map_or(Ok(()), Err)
+        let incomplete = self.recording.lock().incomplete.take();
+        incomplete.map_or(Ok(()), |why| Err(Error::Incomplete(why)))
     }
 
     /// Goes on in new files, or stops, without waiting. A failure is a warning, and is tried again.
@@ -166,7 +167,6 @@ impl Handle {
         }
         recording.stop_at(self.board.captured());
         self.board.warn(Trouble::Recording, None);
-        self.board.warn(Trouble::Deleted, None);
     }
 
     /// Waits until the recordings that have been stopped are complete.

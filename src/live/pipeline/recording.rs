@@ -25,8 +25,9 @@ pub struct Recording {
     running: Option<(Arc<TapControl>, Task)>,
     /// Stopped, but the last of their audio is still in the separator's delay.
     ending: Vec<Task>,
-    /// The first that nobody has been given.
+    /// The first of the run, and why the last that was stopped could not be completed.
     pub failure: Option<Error>,
+    pub incomplete: Option<String>,
     retry_at_s: f64,
 }
 
@@ -42,8 +43,13 @@ impl Recording {
         let (control, sink) = (tap.control(), recorder(&link.settings, board)?);
         self.stop_at(control.start);
         board.warn(Trouble::Recording, None);
-        let board = board.clone();
-        let record = move || copy(tap, sink).inspect_err(|error| warn(&board, error));
+        let (board, own) = (board.clone(), Arc::clone(&control));
+        let record = move || {
+            copy(tap, sink).inspect_err(|error| match own.end.get() {
+                u64::MAX => warn(&board, error),
+                _ => tracing::error!("the end of a recording was lost: {error}"),
+            })
+        };
         self.running = Some((control, Task::spawn("recorder", record)?));
         Ok(())
     }
@@ -67,7 +73,9 @@ impl Recording {
 
     /// Ends the files before this input frame.
     pub fn stop_at(&mut self, frame: u64) {
+        self.collect();
         if let Some((control, task)) = self.running.take() {
+            self.incomplete = None;
             control.end.set(frame);
             self.ending.push(task);
         }
@@ -84,10 +92,13 @@ impl Recording {
     }
 
     fn collect(&mut self) {
-        let failed = self.running.take_if(|(_, task)| task.has_ended());
         let ended = self.ending.extract_if(.., |task| task.has_ended());
-        let outcomes = ended.chain(failed.map(|(_, task)| task)).map(Task::join);
-        if let Err(error) = outcomes.fold(Ok(()), Result::and) {
+        if let Err(error) = ended.map(Task::join).fold(Ok(()), Result::and) {
+            self.incomplete = Some(error.to_string());
+            self.fail(error);
+        }
+        let failed = self.running.take_if(|(_, task)| task.has_ended());
+        if let Some(Err(error)) = failed.map(|(_, task)| task.join()) {
             self.fail(error);
         }
     }

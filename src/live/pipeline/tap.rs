@@ -36,6 +36,8 @@ pub struct TapInlet {
     written: u64,
     shared: Arc<TapControl>,
     losing: bool,
+    /// The room that a lossless output keeps: for the delay and the input that is on its way.
+    reserve: usize,
     consumer: Consumer,
 }
 
@@ -84,6 +86,7 @@ impl Tap {
             written: 0,
             shared: Arc::clone(&shared),
             losing: false,
+            reserve: (frames - seconds / 2.0 * settings.rate_hz as f32) as usize,
             consumer,
         };
         let tap = Self {
@@ -205,7 +208,7 @@ impl TapInlet {
     }
 
     pub fn is_congested(&self) -> bool {
-        self.consumer == Consumer::LosslessOutput && self.queue.is_half_full()
+        self.consumer == Consumer::LosslessOutput && self.queue.room() < self.reserve
     }
 
     /// If it has been given an end, makes that no later than `last`, and says so.
