@@ -32,6 +32,11 @@ pub(in crate::live) struct Format {
 }
 
 impl Format {
+    /// The id of the ALSA card behind the device, if there is one.
+    pub fn card_id(&self) -> Option<&str> {
+        Some(&self.device.entry.card.as_ref()?.id)
+    }
+
     /// Goes by the config, then by the preset, then by what the device prefers. It turns to another way
     /// into the same card where this one would lose channels or has no usable samples.
     pub(super) fn choose(

@@ -20,7 +20,7 @@ pub(crate) use format::USUAL_BUFFER_MS;
 pub use stream::Stream;
 
 use super::{Error, Pipeline, PlaybackFormat, Port};
-use crate::config::{Array, Config, Endpoint};
+use crate::config::{Config, Endpoint};
 use device::{Device, hosts};
 
 /// The playback margins for a thread that sleeps between blocks, and for a pipe that comes in bursts.
@@ -108,14 +108,6 @@ pub(super) fn open_output(
         guard,
     )?;
     Ok((Stream::playback(&format, playback)?, pin))
-}
-
-/// Why an array's raw channels are silent while others carry sound, and the fix for this very card.
-pub(super) fn silence_advice(array: &Array, port: &Port) -> String {
-    let mut devices =
-        hosts(port.id.split(':').next()).flat_map(|h| Device::all(&h, Direction::Input));
-    let card = devices.find_map(|device| device.entry.card.filter(|_| device.entry.id == port.id));
-    array.silence_advice(card.as_ref().map(|card| card.id.as_str()))
 }
 
 /// Has ALSA and PipeWire keep their complaints off standard error, and ALSA's PipeWire plugin keep every

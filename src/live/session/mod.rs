@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use connection::Connection;
 
-use super::devices::{Stream, find_input, open_output, silence_advice};
+use super::devices::{Stream, find_input, open_output};
 use super::error::{Error, Task};
 use super::io::sinks::{write_audio, write_reports};
 use super::io::sources::Source;
@@ -66,7 +66,7 @@ impl Session {
         session.apply_controls(&["gain_db", "record"]);
         if session.config.source().is_stream() {
             let (source, port) = Source::open(&session.config)?;
-            let capture = session.attach(&port, session.config.preset()?)?;
+            let capture = session.attach(&port, session.config.preset()?, None)?;
             tracing::info!("listening to {port}");
             session.tend_output()?;
             let thread =
@@ -134,7 +134,8 @@ impl Session {
         let opened =
             find_input(&self.config, self.input.pin.as_ref()).and_then(|(format, array, pin)| {
                 self.input.pin.get_or_insert(pin);
-                let stream = Stream::capture(&format, self.attach(&format.port, array)?)?;
+                let capture = self.attach(&format.port, array, format.card_id())?;
+                let stream = Stream::capture(&format, capture)?;
                 let mics = board.lock().devices.mic_channels.clone();
                 let preset = array.map(|array| array.name.as_str());
                 tracing::info!(preset, ?mics, "listening to {}", format.port);
@@ -160,12 +161,16 @@ impl Session {
     }
 
     /// A way into a pipeline that suits this input: the present one if it does.
-    fn attach(&mut self, port: &Port, array: Option<&'static Array>) -> Result<Capture, Error> {
+    fn attach(
+        &mut self,
+        port: &Port,
+        array: Option<&'static Array>,
+        card: Option<&str>,
+    ) -> Result<Capture, Error> {
         let (mics, settings) = self.config.settings(array, port.channels, port.rate_hz)?;
-        let advice = array.map(|array| silence_advice(array, port));
         let mut board = self.handle.board.lock();
         board.devices.array = array.map(|array| array.name.clone());
-        board.devices.silence_advice = advice;
+        board.devices.silence_advice = array.map(|array| array.silence_advice(card));
         drop(board);
         let mut learnt = false;
         if let Some((pipeline, name, old_mics)) = &self.pipeline {
